@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: example test lint benchmark
+
+example: .venv/installed
+	$(BIN)/python examples/make_table.py example
+	$(BIN)/truewood fit example/train.csv --target churned --drop customer -o example/model.tw
+	$(BIN)/truewood predict example/model.tw example/new.csv --keep customer -o example/predictions.csv
+	@head -n 4 example/predictions.csv
+
+test: lint
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/engine
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/installed
+	$(BIN)/python -m pip install --quiet -e '.[benchmarks]'
+	$(BIN)/python benchmarks/forests.py $(if $(TABLES),--tables $(TABLES))
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	touch $@

@@ -1,0 +1,5 @@
+"""`python -m truewood`."""
+
+from truewood.cli.commands import main
+
+main()

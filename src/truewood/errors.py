@@ -1,0 +1,23 @@
+"""The error for bad input, and wording that several messages share."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class InputError(ValueError):
+    """Something is wrong with what the user gave. The message is one line, and names the cause."""
+
+
+def listing(names: Iterable[object], most: int = 6) -> str:
+    """`'a', 'b' and 3 more`."""
+    quoted = [repr(name) for name in names]
+    if len(quoted) > most:
+        quoted[most - 1 :] = [f"{len(quoted) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def suggestion(name: str, known: Sequence[str]) -> str:
+    """A sentence that offers the known name nearest to `name`, or else lists the known ones."""
+    by_folded = {option.casefold(): option for option in known}
+    near = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f"Did you mean {by_folded[near[0]]!r}?" if near else f"There are {listing(known, 12)}."

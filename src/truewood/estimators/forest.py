@@ -1,0 +1,270 @@
+"""Random forests and extremely randomised trees."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import field
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.metrics import r2_score
+
+from truewood.errors import InputError
+from truewood.estimators.base import (
+    Classifier,
+    Fitted,
+    Regressor,
+    TreeModel,
+    draw_seed,
+    parameters,
+    tree_seeds,
+)
+from truewood.estimators.out_of_bag import out_of_bag_means
+from truewood.estimators.outputs import warn_of_column_vector
+from truewood.estimators.settings import BY_CLASS, check_parameters, one_of
+from truewood.estimators.training import Training
+from truewood.estimators.tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+from truewood.kernels.records import Floats, Longs
+from truewood.progress import progress_bar
+from truewood.tables.matrix import Matrix
+from truewood.tables.schema import Schema
+from truewood.threads import thread_count
+from truewood.trees.arrays import Trees, join
+from truewood.trees.predictor import find_leaves, sum_predictions
+
+
+@parameters
+class Forest(TreeModel):
+    """Many trees, each grown from its own seed, whose predictions are averaged."""
+
+    n_estimators: int = field(default=100, kw_only=False)
+    bootstrap: bool = True
+    max_samples: float | None = None
+    oob_score: Any = False
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    _member: ClassVar[type[DecisionTree]]
+    _splitter: ClassVar[str] = "best"
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Grow the trees.
+
+        With `groups` a bootstrap draws whole groups, and with `time` alone it draws stretches of
+        time, so that no out-of-bag prediction leans on a row's close relatives.
+        """
+        check_parameters(self, self._allowed)
+        if not self.bootstrap and (self.oob_score or self.max_samples is not None):
+            name = "oob_score" if self.oob_score else "max_samples"
+            raise InputError(f"{name} is only available if bootstrap=True.")
+        training = Training.read(self, X, y, sample_weight, groups, time, is_forest=True)
+        warn_of_column_vector(y)
+        earlier = self.fitted if self.warm_start and self.__sklearn_is_fitted__() else None
+        seed = earlier.seed if earlier else draw_seed(self.random_state)
+        schema, matrix = Schema.learn(
+            training.table, lambda: training.guide(seed, cross_fitted=True)
+        )
+        if earlier:
+            self._check_continuation(earlier, training)
+            if schema != earlier.schema:
+                schema, matrix = earlier.schema, self._features(training.table)
+        balanced = getattr(self, "class_weight", None) == "balanced_subsample"
+        sampling = training.sampling(
+            bootstrap=self.bootstrap, max_samples=self.max_samples, balanced=balanced
+        )
+
+        seeds, parts = tree_seeds(seed, self.n_estimators), [earlier.trees] if earlier else []
+        if len(new_seeds := seeds[sum(map(len, parts)) :]):
+            with progress_bar(
+                "Growing trees", len(new_seeds), shown=bool(self.verbose)
+            ) as progress:
+                grown = self._grow(
+                    training,
+                    (schema, matrix),
+                    sampling,
+                    new_seeds,
+                    random_cuts=self._splitter == "random",
+                    threads=thread_count(self.n_jobs),
+                    progress=progress,
+                )
+            parts.append(grown)
+        trees = join(parts)
+        self.adopt(Fitted(schema, training.outputs, trees, seed))
+        if self.oob_score:
+            self._score_out_of_bag(
+                training, out_of_bag_means(trees, seeds, sampling, matrix, self.n_jobs)
+            )
+        return self
+
+    def _check_continuation(self, earlier: Fitted, training: Training) -> None:
+        if self.n_estimators < len(earlier.trees):
+            raise InputError(
+                f"n_estimators={self.n_estimators} must be larger or equal to the "
+                f"{len(earlier.trees)} trees already grown when warm_start=True."
+            )
+        if self.n_estimators == len(earlier.trees):
+            warnings.warn(
+                "Warm-start fitting without increasing n_estimators does not fit new trees.",
+                stacklevel=3,
+            )
+        before, now = earlier.outputs, training.outputs
+        same_classes = all(map(np.array_equal, before.classes, now.classes))
+        if not (same_classes and (before.count, before.loss) == (now.count, now.loss)):
+            raise InputError(
+                "A warm start needs the same classes, outputs and criterion as the first fit."
+            )
+
+    def _score_out_of_bag(self, training: Training, means: Floats) -> None:
+        outputs, scored = training.outputs, ~np.isnan(means[:, 0])
+        everyone = np.full((training.given_rows, means.shape[1]), np.nan)
+        everyone[training.kept] = means
+        truth = training.numbers[:, scored]
+        if outputs.classes:
+            shares = outputs.padded(everyone)
+            self.oob_decision_function_ = (
+                shares[:, 0] if outputs.count == 1 else shares.transpose(0, 2, 1)
+            )
+            truth = np.array(
+                [c[row.astype(int)] for c, row in zip(outputs.classes, truth, strict=True)]
+            )
+        else:
+            self.oob_prediction_ = outputs.predictions(everyone)
+        metric = (
+            self.oob_score
+            if callable(self.oob_score)
+            else _all_right
+            if outputs.classes
+            else r2_score
+        )
+        truth = truth[0] if outputs.count == 1 else truth.T
+        self.oob_score_ = (
+            metric(truth, outputs.predictions(means[scored])) if scored.any() else np.nan
+        )
+
+    @cached_property
+    def estimators_(self) -> list[DecisionTree]:
+        """Each tree as an estimator of its own, sharing the forest's memory."""
+        fitted = self.fitted
+        shared = self._member().get_params().keys() & vars(self).keys() - {
+            "random_state",
+            "class_weight",
+        }
+        settings = {name: getattr(self, name) for name in shared}
+        seeds = (tree_seeds(fitted.seed, len(fitted.trees)) % 2**32).tolist()
+        return [
+            self._member(**settings, splitter=self._splitter, random_state=seed).adopt(
+                fitted._replace(trees=tree)
+            )
+            for seed, tree in zip(seeds, self._each_tree(), strict=True)
+        ]
+
+    def __len__(self) -> int:
+        return len(self.fitted.trees)
+
+    def __bool__(self) -> bool:
+        # Or else `__len__` would make `if model:` fail before fitting.
+        return True
+
+    def __getitem__(self, at: int) -> DecisionTree:
+        return self.estimators_[at]
+
+    def __iter__(self) -> Iterator[DecisionTree]:
+        return iter(self.estimators_)
+
+    def _each_tree(self) -> Iterator[Trees]:
+        trees = self.fitted.trees
+        return (trees[at : at + 1] for at in range(len(trees)))
+
+    def _members(self, matrix: Matrix) -> Iterator[Floats]:
+        return (sum_predictions(tree, matrix, self.n_jobs) for tree in self._each_tree())
+
+    def _stages(self, X: Any) -> Iterator[Floats]:
+        sums: Any = 0.0
+        for count, member in enumerate(self._members(self._features(X)), start=1):
+            sums = sums + member
+            yield sums / count
+
+    def apply(self, X: Any) -> Longs:
+        """(rows, trees): the leaf that each row reaches in each tree."""
+        return find_leaves(self.fitted.trees, self._features(X), self.n_jobs).astype(np.int64)
+
+    def decision_path(self, X: Any) -> tuple[Any, Longs]:
+        """A sparse matrix of the nodes that each row passes, and where each tree's nodes start."""
+        paths = [self._structure(at).paths_to(leaves) for at, leaves in enumerate(self.apply(X).T)]
+        return sparse.hstack(paths, format="csr"), self.fitted.trees.starts[0].copy()
+
+    def predict_members(self, X: Any) -> Any:
+        """Each tree's answer: (trees, rows) numbers, or (trees, rows, classes) probabilities."""
+        outputs, members = self.fitted.outputs, np.stack(list(self._members(self._features(X))))
+        return outputs.probabilities(members) if outputs.classes else outputs.predictions(members)
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        """What `predict` would give with the first tree, the first two, and so on."""
+        return map(self.fitted.outputs.predictions, self._stages(X))
+
+
+def _all_right(truth: NDArray[Any], predicted: NDArray[Any]) -> float:
+    """Accuracy. With several outputs, a row counts if all of them are right."""
+    return float((truth == predicted).reshape(len(truth), -1).all(axis=1).mean())
+
+
+@parameters
+class _ForestClassifier(Classifier, Forest):
+    max_features: float | str | None = "sqrt"
+
+    _member: ClassVar = DecisionTreeClassifier
+    _allowed: ClassVar = {
+        **Classifier._allowed,
+        "class_weight": one_of("balanced", "balanced_subsample") + BY_CLASS,
+    }
+
+    def staged_predict_proba(self, X: Any) -> Iterator[Any]:
+        """What `predict_proba` would give with the first tree, the first two, and so on."""
+        return map(self.fitted.outputs.probabilities, self._stages(X))
+
+
+@parameters
+class _ForestRegressor(Regressor, Forest):
+    max_features: float | str | None = 1.0
+
+    _member: ClassVar = DecisionTreeRegressor
+
+
+@parameters
+class RandomForestClassifier(_ForestClassifier):
+    """A random forest of classification trees, with scikit-learn's parameters, for raw tables.
+
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> forest = RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
+    >>> forest.oob_score_ > 0.9
+    True
+    """
+
+
+@parameters
+class RandomForestRegressor(_ForestRegressor):
+    """A random forest of regression trees, with scikit-learn's parameters, for raw tables."""
+
+
+@parameters
+class ExtraTreesClassifier(_ForestClassifier):
+    """Classification trees whose cuts are drawn at random, with scikit-learn's parameters."""
+
+    bootstrap: bool = False
+
+    _splitter: ClassVar = "random"
+
+
+@parameters
+class ExtraTreesRegressor(_ForestRegressor):
+    """Regression trees whose cuts are drawn at random, with scikit-learn's parameters."""
+
+    bootstrap: bool = False
+
+    _splitter: ClassVar = "random"

@@ -1,0 +1,186 @@
+"""Check an estimator's parameters, and turn them into the grower's rules."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from truewood.errors import InputError, listing, suggestion
+from truewood.estimators.outputs import Outputs
+from truewood.kernels.records import ABSOLUTE, Columns, Ints, Rules
+from truewood.tables.numbers import NumberColumn
+from truewood.tables.schema import Schema
+
+_NO_LIMIT = 2**31 - 1
+
+
+class Allowed(NamedTuple):
+    """One kind of value that a parameter may take."""
+
+    description: str
+    accepts: Callable[[Any], bool]
+
+
+def _whole(least: int) -> Allowed:
+    return Allowed(
+        f"an int of at least {least}", lambda v: isinstance(v, Integral) and int(v) >= least
+    )
+
+
+def _real(description: str, accepts: Callable[[float], bool]) -> Allowed:
+    return Allowed(description, lambda v: isinstance(v, Real) and accepts(float(v)))
+
+
+def _fraction(description: str, accepts: Callable[[float], bool]) -> Allowed:
+    return Allowed(
+        description, lambda v: not isinstance(v, Integral) and _real("", accepts).accepts(v)
+    )
+
+
+def one_of(*options: str) -> list[Allowed]:
+    """Any of some words."""
+    return [Allowed(repr(option), _equals(option)) for option in options]
+
+
+def _equals(option: str) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, str) and value == option
+
+
+_NONE = Allowed("None", lambda v: v is None)
+_FLAG = Allowed("True or False", lambda v: isinstance(v, bool | np.bool_))
+_SHARE = _fraction("a float in (0, 1]", lambda v: 0 < v <= 1)
+_NOT_NEGATIVE = _real("a number of at least 0", lambda v: v >= 0)
+BY_CLASS = [
+    Allowed("a dict, or a list of one per output", lambda v: isinstance(v, Mapping | list)),
+    _NONE,
+]
+
+_ALLOWED: dict[str, list[Allowed]] = {
+    "n_estimators": [_whole(1)],
+    "splitter": one_of("best", "random"),
+    "max_depth": [_whole(1), _NONE],
+    "min_samples_split": [_whole(2), _SHARE],
+    "min_samples_leaf": [_whole(1), _fraction("a float in (0, 1)", lambda v: 0 < v < 1)],
+    "min_weight_fraction_leaf": [_real("a number from 0 to 0.5", lambda v: 0 <= v <= 0.5)],
+    "max_features": [_whole(1), _SHARE, *one_of("sqrt", "log2"), _NONE],
+    "max_leaf_nodes": [_whole(2), _NONE],
+    "min_impurity_decrease": [_NOT_NEGATIVE],
+    "ccp_alpha": [_NOT_NEGATIVE],
+    "monotonic_cst": [
+        Allowed("a list or a dict", lambda v: isinstance(v, Mapping) or np.ndim(v) == 1),
+        _NONE,
+    ],
+    "bootstrap": [_FLAG],
+    "max_samples": [_whole(1), _fraction("a float above 0", lambda v: 0 < v < math.inf), _NONE],
+    "oob_score": [_FLAG, Allowed("a metric function", callable)],
+    "warm_start": [_FLAG],
+    "verbose": [_FLAG, _whole(0)],
+    "n_jobs": [Allowed("an int other than 0", lambda v: isinstance(v, Integral) and v != 0), _NONE],
+    "random_state": [
+        _whole(0),
+        Allowed(
+            "a NumPy generator",
+            lambda v: isinstance(v, np.random.RandomState | np.random.Generator),
+        ),
+        _NONE,
+    ],
+}
+
+
+def check_parameters(estimator: Any, own: Mapping[str, list[Allowed]]) -> None:
+    """Refuse the first parameter whose value is not allowed. `own` has the estimator's own
+    rules."""
+    for name, kinds in {**_ALLOWED, **own}.items():
+        if name in vars(estimator) and not any(
+            kind.accepts(vars(estimator)[name]) for kind in kinds
+        ):
+            raise InputError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be "
+                f"{' or '.join(kind.description for kind in kinds)}. Got {vars(estimator)[name]!r}."
+            )
+
+
+def _rows(setting: float, rows: int) -> int:
+    return (
+        min(int(setting), _NO_LIMIT) if isinstance(setting, Integral) else math.ceil(setting * rows)
+    )
+
+
+def feature_count(max_features: Any, features: int) -> int:
+    """How many features each split draws."""
+    if isinstance(max_features, str):
+        return max(1, int(math.sqrt(features) if max_features == "sqrt" else math.log2(features)))
+    if isinstance(max_features, Integral):
+        return min(int(max_features), features)
+    return features if max_features is None else max(1, int(max_features * features))
+
+
+def _directions(constraints: Any, schema: Schema, outputs: Outputs) -> Ints:
+    """Each feature's monotonic direction."""
+    if constraints is None:
+        return np.zeros(len(schema.sources), np.int32)
+    if isinstance(constraints, Mapping):
+        for name in constraints:
+            if str(name) not in schema.names:
+                raise InputError(
+                    f"monotonic_cst names {name!r}, which is not a column. "
+                    f"{suggestion(str(name), schema.names)}"
+                )
+        by_name = {str(name): direction for name, direction in constraints.items()}
+        constraints = [by_name.get(name, 0) for name in schema.names]
+    directions = np.asarray(constraints)
+    if len(directions) != len(schema.columns):
+        raise InputError(
+            f"monotonic_cst has {len(directions)} values, but X has {len(schema.columns)} columns."
+        )
+    if not np.isin(directions, (-1, 0, 1)).all():
+        raise InputError(f"monotonic_cst may hold only -1, 0 and 1. Got {directions.tolist()}.")
+    constrained = [schema.columns[at] for at in np.flatnonzero(directions)]
+    if others := [column.name for column in constrained if not isinstance(column, NumberColumn)]:
+        raise InputError(f"monotonic_cst applies to columns of numbers, not to {listing(others)}.")
+    if constrained and (outputs.count > 1 or max(outputs.widths) > 2):
+        raise InputError(
+            "Monotonicity constraints are not supported with multiple outputs or over two classes."
+        )
+    return directions.astype(np.int32)[schema.sources]
+
+
+def rules_for(
+    estimator: Any,
+    schema: Schema,
+    columns: Columns,
+    outputs: Outputs,
+    rows: int,
+    unit: float,
+    *,
+    random_cuts: bool,
+) -> Rules:
+    """The rules for growing on `rows` rows, whose targets are in multiples of `unit`."""
+    directions = _directions(estimator.monotonic_cst, schema, outputs)
+    monotonic = bool(directions.any())
+
+    def as_loss(impurity: float) -> float:
+        return (
+            float(outputs.in_units(impurity, 1 / unit) / outputs.impurity_factor)
+            if impurity
+            else 0.0
+        )
+
+    return Rules(
+        loss=outputs.loss,
+        positive_leaves=outputs.criterion == "poisson",
+        random_cuts=random_cuts,
+        max_features=feature_count(estimator.max_features, columns.feature_count),
+        max_depth=min(int(estimator.max_depth or _NO_LIMIT), _NO_LIMIT),
+        max_leaves=min(int(estimator.max_leaf_nodes or 0), _NO_LIMIT),
+        min_split_rows=max(2, _rows(estimator.min_samples_split, rows)),
+        min_leaf_rows=_rows(estimator.min_samples_leaf, rows),
+        min_leaf_share=float(estimator.min_weight_fraction_leaf),
+        min_gain=as_loss(estimator.min_impurity_decrease) * (1 - 1e-7),
+        leaf_cost=as_loss(estimator.ccp_alpha) * (1 + 1e-7),
+        monotonic=monotonic,
+        directions=directions[columns.features],
+        describe_all=monotonic or outputs.loss == ABSOLUTE,
+    )

@@ -1,0 +1,1 @@
+"""Scores with intervals, and verdicts between models."""

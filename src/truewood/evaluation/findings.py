@@ -1,0 +1,38 @@
+"""Things about a table that its user should know."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from truewood.tables import text
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`kind` is a fixed word for programs; `message` is a sentence for people."""
+
+    kind: str
+    columns: list[str]
+    message: str
+
+
+def blank_targets(target: str, count: int) -> list[Finding]:
+    """Count the rows that were left out for having no target."""
+    message = (
+        f"{count:,} {'rows have' if count > 1 else 'row has'} a blank {target!r}, and took no part."
+    )
+    return [Finding("blank_target", [target], message)] if count else []
+
+
+def numbers_read_as_text(table: pl.DataFrame) -> list[Finding]:
+    """Name the text columns that were probably meant as numbers."""
+    return [
+        Finding(
+            "read_as_text",
+            [column.name],
+            f"{column.name!r} looks like numbers, but was read as text: it has "
+            f"{text.first_misfit(column)}.",
+        )
+        for column in table
+        if column.dtype == pl.String and text.resembles_numbers(column)
+    ]

@@ -1,0 +1,94 @@
+"""Searches of one column at a time, for single trees and for the absolute loss."""
+
+import numpy as np
+
+from truewood.kernels.compiling import routine
+from truewood.kernels.medians import best_median_cut
+from truewood.kernels.random_cuts import draw_cut
+from truewood.kernels.records import (
+    QUAD,
+    Bag,
+    Columns,
+    Medians,
+    Node,
+    Rules,
+    Search,
+    Sorting,
+    Split,
+    Targets,
+    widen,
+)
+from truewood.kernels.scoring import no_leaders, score_cuts, winner
+from truewood.kernels.sorting import propose_sorted_cuts, sort_column
+from truewood.kernels.subsets import propose_subsets, rightward_mask, total_categories
+from truewood.kernels.vectors import splat
+
+Place = tuple[int, int, int, int]
+"""A drawn column: its slot, where its codes start in `quads`, and the lowest and highest of
+them."""
+
+
+@routine
+def _best_of(rules: Rules, search: Search, node: Node, blocks: int, slot: int) -> Split:
+    slots = splat(np.int32(slot), QUAD)
+    return winner(score_cuts(rules, search, node, blocks, slots, no_leaders(search)), node)
+
+
+@routine
+def try_sorted(
+    rules: Rules, search: Search, sorting: Sorting, node: Node, place: Place, best: Split
+) -> Split:
+    """The better of `best` and the column's best cut."""
+    slot, first, low, high = place
+    sort_column(search, sorting, node.size, first, low, high)
+    begin = 0
+    while begin < node.size - 1:
+        blocks, begin = propose_sorted_cuts(search, sorting, node, begin, low)
+        found = _best_of(rules, search, node, blocks, slot)
+        if found.gain > best.gain:
+            best = found
+    return best
+
+
+@routine
+def try_subsets(
+    rules: Rules, search: Search, sorting: Sorting, node: Node, place: Place, best: Split
+) -> Split:
+    """The better of `best` and the column's best set of categories."""
+    slot, first, _, _ = place
+    count, rounds = total_categories(search, sorting, node, first)
+    for tally in range(rounds if count > 2 else 0):
+        found = _best_of(
+            rules, search, node, propose_subsets(search, sorting, node, count, tally), slot
+        )
+        if found.gain >= 0 and found.gain > best.gain:
+            mask = rightward_mask(sorting, node, sorting.subsets[found.cut])
+            best = Split(found.gain, slot, mask, True)
+    return best
+
+
+@routine
+def try_medians(
+    problem: tuple[Columns, Targets, Rules],
+    space: tuple[Bag, Search, Sorting, Medians],
+    node: Node,
+    limits: tuple[float, float, float],
+    place: Place,
+    best: Split,
+) -> Split:
+    """The better of `best` and the column's best, or random, cut under the absolute loss."""
+    columns, targets, rules = problem
+    bag, search, sorting, medians = space
+    slot, first, low, high = place
+    only = 0
+    if rules.random_cuts:
+        cut = draw_cut(columns, search, node, slot, first, (low, high))
+        for at in range(node.size):
+            only += search.quads[first + at * QUAD] <= cut
+    sort_column(search, sorting, node.size, first, low, high)
+    demands = (widen(rules.directions[search.drawn[slot]]), only, best.gain)
+    stretch = (node.start, node.size)
+    gain, last = best_median_cut(targets, rules, bag, sorting, medians, stretch, limits, demands)
+    if last < 0:
+        return best
+    return Split(gain, slot, widen(search.quads[first + last * QUAD]), False)

@@ -1,0 +1,1 @@
+"""Splits, metrics, and the runner that fits any estimator on them."""

@@ -1,0 +1,224 @@
+"""Bring arrays, sparse matrices and the frames of any library into one of two forms."""
+
+import datetime
+import numbers
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_index, is_pandas_series
+from scipy import sparse
+
+from truewood.errors import InputError, listing
+from truewood.tables.matrix import Matrix, dense
+
+EXACT_INTEGERS = 2**53
+"""float64 tells whole numbers apart up to here."""
+_POLARS_NUMBERS = {
+    pl.Float32,
+    pl.Float64,
+    pl.Int8,
+    pl.Int16,
+    pl.Int32,
+    pl.Int64,
+    pl.UInt8,
+    pl.UInt16,
+    pl.UInt32,
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    """A matrix if every column is a plain number, which is the fast path; else a polars frame."""
+
+    data: Matrix | pl.DataFrame
+    names: list[Any] | None
+
+    @property
+    def headings(self) -> list[str]:
+        """The names as text, or x0, x1 and so on if there are none."""
+        return [str(name) for name in self.names or (f"x{at}" for at in range(self.data.shape[1]))]
+
+    def column(self, position: int) -> pl.Series:
+        """One column as a series."""
+        if isinstance(self.data, pl.DataFrame):
+            return self.data.to_series(position)
+        return as_series(dense(self.data[:, [position]])[:, 0])
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """The rows at some positions."""
+        return Table(self.data[rows], self.names)
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    """Whether a column holds text, plain or as categories."""
+    return dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def label_of(value: Any) -> str:
+    """The text by which a category is matched. It depends on the value alone: 3 is 3.0."""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    is_whole = isinstance(value, numbers.Real) and float(value).is_integer()
+    return str(int(value) if is_whole else value)
+
+
+def _from_objects(values: list[Any]) -> pl.Series:
+    """Python objects as numbers if all are, as dates if all are, and otherwise as text."""
+    kinds = set(map(type, values))
+    if kinds <= {str, type(None)}:
+        return pl.Series(values, dtype=pl.String)
+    values = [None if _is_blank(value) else value for value in values]
+    kinds = set(map(type, values)) - {type(None)}
+    if any(issubclass(kind, dict | list | set | np.ndarray | complex) for kind in kinds):
+        raise TypeError("Each cell of the argument must be a string, a number or a date.")
+    for family in numbers.Number | np.bool_, datetime.date, datetime.timedelta, datetime.time:
+        if all(issubclass(kind, family) for kind in kinds):
+            return pl.Series(
+                [v.item() if isinstance(v, np.generic) else v for v in values], strict=False
+            )
+    return pl.Series(
+        [None if value is None else label_of(value) for value in values], dtype=pl.String
+    )
+
+
+def _is_blank(value: Any) -> bool:
+    if isinstance(value, numbers.Number | np.generic | datetime.date):
+        return bool(value != value)
+    return value is None or type(value).__name__ == "NAType"
+
+
+def _from_pandas(series: Any) -> pl.Series:
+    """Convert without pyarrow, which pandas users need not have."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return as_series(series.to_numpy())
+    if zone := getattr(dtype, "tz", None):
+        utc = as_series(series.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
+        if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
+            return utc.dt.convert_time_zone(name)
+        return as_series(series.dt.tz_localize(None).to_numpy()) if zone.utcoffset(None) else utc
+    codes, distinct = series.factorize()
+    values = distinct.tolist()
+    if dtype.name == "category":
+        converted = pl.Series([*map(label_of, values), None], dtype=pl.Categorical)
+    else:
+        converted = _from_objects([*values, None])
+    return converted.gather(np.where(codes < 0, len(values), codes))
+
+
+def as_series(values: Any) -> pl.Series:
+    """One column from any library, or from a list."""
+    if isinstance(values, pl.Series):
+        return values
+    if is_pandas_index(values):
+        values = values.to_series()
+    if is_pandas_series(values):
+        return _from_pandas(values)
+    if isinstance(native := nw.from_native(values, series_only=True, pass_through=True), nw.Series):
+        return native.to_polars()
+    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if array.ndim != 1:
+        raise InputError(f"Expected one value per row, but got an array of shape {array.shape}.")
+    if array.dtype.kind in "mM" and np.datetime_data(array.dtype)[0] not in ("ms", "us", "ns"):
+        array = array.astype(f"{array.dtype.kind}8[us]")
+    if array.dtype.kind in "biufmM":
+        return pl.Series(array)
+    return _from_objects(array.astype(str).tolist() if array.dtype.kind == "S" else array.tolist())
+
+
+def _is_exact(array: np.ndarray) -> bool:
+    """Whether float64 surely keeps apart the whole numbers from which an array was made."""
+    if array.dtype.itemsize < 8 or not array.size:
+        return True
+    low, high = np.fmin.reduce(array, axis=None), np.fmax.reduce(array, axis=None)
+    return not (low <= -EXACT_INTEGERS or high >= EXACT_INTEGERS)
+
+
+def _from_pandas_frame(frame: Any) -> Table:
+    names = frame.columns.tolist()
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"More than one column is named {listing(repeated)}.")
+    dtypes = set(frame.dtypes.tolist())
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        array = frame.to_numpy(None if len(dtypes) == 1 else np.float64)
+        if _is_exact(array):
+            return Table(array, names)
+    return Table(_side_by_side(_from_pandas(series) for _, series in frame.items()), names)
+
+
+def _from_polars(frame: pl.DataFrame) -> Table:
+    if (
+        frame.width
+        and set(map(type, frame.dtypes)) <= _POLARS_NUMBERS
+        and _is_exact(array := frame.to_numpy())
+    ):
+        return Table(array, frame.columns)
+    return Table(frame, frame.columns)
+
+
+def _side_by_side(columns: Any) -> pl.DataFrame:
+    return pl.DataFrame([column.alias(str(at)) for at, column in enumerate(columns)])
+
+
+def _from_array(X: Any) -> Table:
+    array = np.asarray(X)
+    if array.dtype.kind == "U" and not isinstance(X, np.ndarray):
+        array = np.asarray(X, dtype=object)
+    if np.ma.isMaskedArray(X):
+        array = np.ma.filled(X.astype(np.float64), np.nan)
+    if array.ndim != 2:
+        raise InputError(
+            f"Expected a 2D array or a table, but got a {array.ndim}D array. Reshape your data: "
+            "array.reshape(-1, 1) is one column, and array.reshape(1, -1) is one row."
+        )
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported.")
+    if (
+        array.dtype.kind in "bf"
+        or (array.dtype.kind in "iu" and _is_exact(array))
+        or not array.size
+    ):
+        return Table(array, None)
+    return Table(_side_by_side(map(as_series, array.T)), None)
+
+
+def _from_sparse(matrix: Any) -> Table:
+    if matrix.ndim != 2:
+        raise InputError(f"Expected a 2D matrix, but got a sparse array of shape {matrix.shape}.")
+    return Table(matrix.tocsr(), None)
+
+
+def as_table(X: Any) -> Table:
+    """Accept an array, a list of rows, a sparse matrix, or a pandas, polars or Arrow table."""
+    if isinstance(X, Table):
+        return X
+    if isinstance(X, np.ndarray | list):
+        return _from_array(X)
+    if sparse.issparse(X):
+        return _from_sparse(X)
+    if is_pandas_dataframe(X):
+        return _from_pandas_frame(X)
+    if not isinstance(X, pl.DataFrame):
+        native = nw.from_native(X, pass_through=True)
+        if isinstance(native, nw.LazyFrame):
+            raise InputError("The table is lazy. Collect it first, if it fits in memory.")
+        if not isinstance(native, nw.DataFrame):
+            return _from_array(X)
+        X = native.to_polars()
+    return _from_polars(X)
+
+
+def as_frame(X: Any) -> pl.DataFrame:
+    """Any table as a polars frame in which each column keeps its own type."""
+    if isinstance(X, pl.DataFrame):
+        return X
+    table = as_table(X)
+    if isinstance(table.data, pl.DataFrame) or table.names is None:
+        return pl.DataFrame(
+            [table.column(at).alias(name) for at, name in enumerate(table.headings)]
+        )
+    return pl.DataFrame([as_series(X[name]).alias(str(name)) for name in table.names])

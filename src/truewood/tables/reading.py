@@ -1,0 +1,125 @@
+"""Read CSV and Parquet files."""
+
+import csv
+import io
+import itertools
+import logging
+from collections import Counter
+from pathlib import Path
+
+import chardet
+import polars as pl
+
+from truewood.errors import InputError, listing
+from truewood.files import FilePath
+from truewood.tables import text
+from truewood.tables.writing import unescape
+
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1250", "cp1251"]
+_SEPARATORS = ",;\t|"
+_SAMPLE_CHARACTERS = 1 << 18
+_SAMPLE_ROWS = 50
+_log = logging.getLogger(__name__)
+
+
+def _decode(data: bytes, path: Path, encoding: str | None) -> str:
+    if encoding is None:
+        found = chardet.detect(
+            data, max_bytes=len(data), prefer_superset=True, include_encodings=_ENCODINGS
+        )
+        if (encoding := found["encoding"]) is None:
+            raise InputError(f"{path} is neither a CSV file nor a Parquet file.")
+        if not (data.isascii() or encoding.lower().startswith("utf-8")):
+            _log.warning("Read %s as %s. If that is wrong, give --encoding.", path, encoding)
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except (LookupError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} cannot be read as {encoding}: {error}.") from None
+
+
+def _first_rows(content: str, separator: str) -> list[list[str]]:
+    rows = csv.reader(io.StringIO(content[:_SAMPLE_CHARACTERS], newline=""), delimiter=separator)
+    return list(itertools.islice(filter(None, rows), _SAMPLE_ROWS))
+
+
+def _separator(content: str) -> str:
+    """The one that cuts the most rows into as many fields as the header, and that into several."""
+
+    def agreement(separator: str) -> tuple[int, int]:
+        widths = [len(row) for row in _first_rows(content, separator)]
+        return (widths.count(widths[0]), widths[0]) if widths[0] > 1 else (0, 0)
+
+    return max(_SEPARATORS, key=agreement)
+
+
+def _why_unreadable(content: str, separator: str, width: int) -> str | None:
+    rows = csv.reader(io.StringIO(content, newline=""), delimiter=separator, strict=True)
+    try:
+        for row in rows:
+            if len(row) > width:
+                return f"line {rows.line_num:,} has {len(row)} fields, but the header has {width}"
+    except csv.Error as error:
+        return f"line {rows.line_num:,} is not valid CSV ({error})"
+    return None
+
+
+def _read_csv(content: str, path: Path) -> pl.DataFrame:
+    if not (content := content.lstrip("\r\n")).strip():
+        raise InputError(f"{path} is empty.")
+    separator = _separator(content)
+    header = unescape(pl.Series(_first_rows(content, separator)[0])).str.strip_chars().to_list()
+    names = [name or f"column {at + 1}" for at, name in enumerate(header)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"More than one column of {path} is named {listing(repeated)}.")
+    line_end = "\n" if "\n" in content[:_SAMPLE_CHARACTERS] or "\r" not in content else "\r"
+    try:
+        cells = pl.read_csv(
+            content.encode(),
+            separator=separator,
+            eol_char=line_end,
+            infer_schema=False,
+            new_columns=names,
+        )
+    except pl.exceptions.PolarsError as error:
+        cause = _why_unreadable(content, separator, len(names)) or str(error).splitlines()[0]
+        raise InputError(f"{path} cannot be read: {cause}.") from None
+    if cells.width > 1:
+        cells = cells.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+    kept = [column for column, name in zip(cells, header, strict=True) if name or column.count()]
+    return pl.DataFrame([unescape(column) for column in kept])
+
+
+def read_cells(path: FilePath, encoding: str | None = None) -> pl.DataFrame:
+    """A Parquet file as it is typed, or a CSV file with every cell as text."""
+    path = Path(path)
+    if not (data := path.read_bytes()):
+        raise InputError(f"{path} is empty.")
+    try:
+        if data.startswith(b"PAR1"):
+            return pl.read_parquet(data)
+        return _read_csv(_decode(data, path, encoding), path)
+    except (pl.exceptions.PolarsError, csv.Error) as error:
+        raise InputError(f"{path} cannot be read: {str(error).splitlines()[0]}.") from None
+
+
+def type_columns(
+    cells: pl.DataFrame, date_order: text.DateOrder | None = None
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """Give each text column the type that its values spell. Also return each one's format."""
+    if date_order not in (None, "dmy", "mdy"):
+        raise InputError(f"The date order must be 'dmy' or 'mdy'. Got {date_order!r}.")
+    guesses = {
+        column.name: text.guess(column, date_order) for column in cells if column.dtype == pl.String
+    }
+    typed = cells.with_columns(column.alias(name) for name, (column, _) in guesses.items())
+    return typed, {name: form for name, (_, form) in guesses.items()}
+
+
+def read_table(
+    path: FilePath, *, encoding: str | None = None, date_order: text.DateOrder | None = None
+) -> pl.DataFrame:
+    """Read a CSV or Parquet file. Each column's type is decided from all of its values.
+
+    `date_order`, "dmy" or "mdy", is needed only if dates such as 01/02/2024 read both ways.
+    """
+    return type_columns(read_cells(path, encoding), date_order)[0]

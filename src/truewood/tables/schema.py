@@ -1,0 +1,112 @@
+"""The schema: which columns a model expects, and how each becomes features."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from truewood.errors import InputError, listing, suggestion
+from truewood.kernels.records import Floats
+from truewood.tables.categories import CategoryColumn, Guide
+from truewood.tables.dates import DateColumn
+from truewood.tables.frames import Table, is_text
+from truewood.tables.matrix import Matrix
+from truewood.tables.numbers import NumberColumn
+
+Column: TypeAlias = NumberColumn | CategoryColumn | DateColumn
+
+
+def _learn_column(
+    name: str, series: pl.Series, guide: Callable[[], Guide]
+) -> tuple[Column, list[Floats]]:
+    dtype = series.dtype
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+        raise InputError(f"Column {name!r} holds {dtype}, which is not numbers, text or dates.")
+    if is_text(dtype):
+        return CategoryColumn.learn(name, series, guide())
+    column = (DateColumn if dtype in (pl.Date, pl.Datetime) else NumberColumn).learn(name, series)
+    return column, column.features(series)
+
+
+def _as_matrix(features: list[Floats]) -> Floats:
+    return np.array(features, np.float64).T
+
+
+def require_columns(wanted: list[str], present: list[str]) -> None:
+    """Refuse a table that lacks some of the columns on which a model was trained."""
+    known = set(present)
+    if missing := [name for name in wanted if name not in known]:
+        others = sorted(known.difference(wanted))
+        hint = suggestion(missing[0], others) if others and len(missing) == 1 else ""
+        raise InputError(
+            f"The table lacks the column{'s' * (len(missing) > 1)} {listing(missing)}, which the "
+            f"model was trained on. {hint if hint.endswith('?') else ''}".rstrip()
+        )
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Columns are matched by name if both tables have names, and otherwise by position."""
+
+    columns: list[Column]
+    named: bool
+
+    @classmethod
+    def learn(cls, table: Table, guide: Callable[[], Guide]) -> tuple["Schema", Matrix]:
+        """Describe a training table, and give its features. Only categories call for `guide`."""
+        named, names = table.names is not None, table.headings
+        if not isinstance(table.data, pl.DataFrame):
+            return cls([NumberColumn(name) for name in names], named), table.data
+        guide = cache(guide)
+        learned = [_learn_column(name, table.column(at), guide) for at, name in enumerate(names)]
+        features = [feature for _, features in learned for feature in features]
+        return cls([column for column, _ in learned], named), _as_matrix(features)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The columns' names."""
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        """The features' names. A column of numbers has one feature, with its own name."""
+        return [name for column in self.columns for name in column.feature_names]
+
+    @cached_property
+    def sources(self) -> NDArray[np.intp]:
+        """For each feature, the position of its column."""
+        counts = [len(column.feature_names) for column in self.columns]
+        return np.repeat(np.arange(len(counts)), counts)
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return all(
+            isinstance(column, NumberColumn) and not column.origin for column in self.columns
+        )
+
+    def _positions(self, table: Table, owner: str) -> list[int] | None:
+        """Where the table has our columns, or None if it has just those, in order."""
+        if self.named and table.names is not None:
+            if table.names == self.names:
+                return None
+            places = {str(name): at for at, name in enumerate(table.names)}
+            require_columns(self.names, list(places))
+            return [places[name] for name in self.names]
+        if (width := table.data.shape[1]) != len(self.columns):
+            raise InputError(
+                f"X has {width} features, but {owner} is expecting {len(self.columns)} features "
+                "as input."
+            )
+        return None
+
+    def features(self, table: Table, owner: str = "the model") -> Matrix:
+        """The features of new rows. Columns that the schema does not know are ignored."""
+        positions, data = self._positions(table, owner), table.data
+        if self._is_plain and not isinstance(data, pl.DataFrame):
+            return data if positions is None else data[:, positions]
+        places = zip(self.columns, positions or range(len(self.columns)), strict=True)
+        return _as_matrix([f for column, at in places for f in column.features(table.column(at))])

@@ -1,0 +1,105 @@
+"""Grow many trees on several threads, and collect them in the order of their seeds."""
+
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from truewood.kernels.grow import grow_trees
+from truewood.kernels.records import ABSOLUTE, Columns, Harvest, Rules, Sampling, Seeds, Targets
+from truewood.threads import share, stretches
+from truewood.trees.arrays import RAGGED, Trees, starts_from
+from truewood.trees.workspace import new_harvest, new_workspace
+
+_ROWS_PER_BATCH = 1 << 13
+"""Small trees are grown several to a call, so that Python's share of the time stays small."""
+_HEADROOM = 1.25
+
+
+class _Collector:
+    """Copies batches into the final arrays, so that a forest is never held in memory twice."""
+
+    def __init__(self, trees: int, make_harvest: Callable[[], Harvest]) -> None:
+        self.arrays: dict[str, Any] = {}
+        self.counts = np.zeros((3, trees), np.int64)
+        self._make_harvest = make_harvest
+        self._filled = [0, 0, 0]
+        self._next_tree = 0
+        self._early: dict[int, tuple[slice, Harvest]] = {}
+        self._unused: list[Harvest] = []
+        self._lock = threading.Lock()
+
+    def exchange(self, batch: slice, harvest: Harvest) -> Harvest:
+        """Take a finished batch, and return a harvest that may be filled next."""
+        with self._lock:
+            self._early[batch.start] = batch, harvest
+            while self._next_tree in self._early:
+                self._append(*self._early.pop(self._next_tree))
+            return self._unused.pop() if self._unused else self._make_harvest()
+
+    def _append(self, batch: slice, harvest: Harvest) -> None:
+        counts = harvest.counts.reshape(-1, 3)[: batch.stop - batch.start]
+        self.counts[:, batch] = counts.T
+        starts, added = self._filled, counts.sum(axis=0).tolist()
+        self._filled = [start + count for start, count in zip(starts, added, strict=True)]
+        for name, kind in RAGGED.items():
+            source, end = getattr(harvest, name), self._filled[kind]
+            expected = int(end * self.counts.shape[1] / batch.stop * _HEADROOM)
+            if name not in self.arrays:
+                self.arrays[name] = np.empty(expected, source.dtype)
+            elif end > len(self.arrays[name]):
+                self.arrays[name].resize(expected, refcheck=False)
+            # As bytes, because NumPy copies records field by field.
+            self.arrays[name][starts[kind] : end].view(np.uint8)[:] = source[: added[kind]].view(
+                np.uint8
+            )
+        self._next_tree = batch.stop
+        self._unused.append(harvest)
+
+    def trim(self) -> None:
+        """Give back the room that was not needed."""
+        for name, kind in RAGGED.items():
+            self.arrays[name].resize(self._filled[kind], refcheck=False)
+
+
+def grow(
+    columns: Columns,
+    targets: Targets,
+    sampling: Sampling,
+    rules: Rules,
+    seeds: Seeds,
+    *,
+    exact: bool,
+    threads: int,
+    progress: Callable[[int], None],
+) -> Trees:
+    """Grow a tree from each seed. `exact` tries every cut in every node, however large."""
+    rows = targets.row_count
+    if sampling.draws and not len(sampling.units):
+        rows = min(rows, sampling.draws)
+    batches = stretches(len(seeds), _ROWS_PER_BATCH // rows, threads)
+    longest = max(batch.stop - batch.start for batch in batches)
+    collector = _Collector(len(seeds), lambda: new_harvest(targets, rules, rows, longest))
+    target_ranks = np.empty(0, np.int32)
+    if rules.loss == ABSOLUTE:
+        order = targets.values.reshape(targets.planes, -1).argsort(kind="stable")
+        target_ranks = order.argsort().astype(np.int32).reshape(-1)
+
+    def work(tasks: Iterator[slice]) -> None:
+        workspace = new_workspace(columns, targets, rules, rows, target_ranks, exact=exact)
+        harvest = new_harvest(targets, rules, rows, longest)
+        for batch in tasks:
+            grow_trees(columns, targets, sampling, rules, *workspace, seeds[batch], harvest)
+            harvest = collector.exchange(batch, harvest)
+            progress(batch.stop - batch.start)
+
+    share(work, batches, threads)
+    collector.trim()
+    return Trees(
+        **collector.arrays,
+        starts=starts_from(collector.counts),
+        channels=targets.channels,
+        loss=rules.loss,
+        describes_all=rules.describe_all,
+    )

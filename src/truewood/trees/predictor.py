@@ -1,0 +1,69 @@
+"""Predict with fitted trees, a block of rows at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from truewood.kernels.records import SLACK, Floats, Ints, Longs
+from truewood.kernels.traverse import route
+from truewood.tables.matrix import Matrix, kernel_rows
+from truewood.threads import share, stretches, thread_count
+from truewood.trees.arrays import Trees
+
+_BLOCK_CELLS = 1 << 15
+_FEWEST_BLOCK_ROWS = 64
+_ROUTES_WORTH_A_THREAD = 1 << 14
+_NO_SUMS, _NO_LEAVES, _NONE_SKIPPED = (
+    np.empty((0, 1)),
+    np.empty((0, 1), np.int32),
+    np.empty(0, np.int64),
+)
+
+
+def _route(
+    trees: Trees, matrix: Matrix, n_jobs: int | None, sums: Floats, leaves: Ints, skipped: Longs
+) -> None:
+    rows, features = matrix.shape
+    threads = thread_count(n_jobs) if rows * len(trees) > _ROUTES_WORTH_A_THREAD else 1
+    longest = min(max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // features), -(-rows // threads))
+
+    def work(blocks: Iterator[slice]) -> None:
+        staged = np.empty(2 * longest * (features + 1))
+        moving, found = np.empty(2 * longest + SLACK, np.int32), np.empty(longest, np.int32)
+        for block in blocks:
+            route(
+                kernel_rows(matrix, block),
+                features,
+                trees.nodes,
+                trees.starts,
+                trees.entry_channels,
+                trees.entry_values,
+                trees.has_sets,
+                skipped[block],
+                staged,
+                moving,
+                found,
+                sums[block].reshape(-1),
+                leaves[block].reshape(-1),
+            )
+
+    share(work, stretches(rows, longest, threads), threads)
+
+
+def sum_predictions(
+    trees: Trees, matrix: Matrix, n_jobs: int | None, skipped: Longs = _NONE_SKIPPED
+) -> Floats:
+    """The trees' predictions, added up in order: (rows, channels).
+
+    With `skipped`, for up to 64 trees, a row leaves out each tree whose bit is set in its number.
+    """
+    sums = np.zeros((matrix.shape[0], trees.channels))
+    _route(trees, matrix, n_jobs, sums, _NO_LEAVES, skipped)
+    return sums
+
+
+def find_leaves(trees: Trees, matrix: Matrix, n_jobs: int | None) -> Ints:
+    """The leaf that each row reaches in each tree: (rows, trees)."""
+    leaves = np.empty((matrix.shape[0], len(trees)), np.int32)
+    _route(trees, matrix, n_jobs, _NO_SUMS, leaves, _NONE_SKIPPED)
+    return leaves

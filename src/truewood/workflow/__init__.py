@@ -1,0 +1,1 @@
+"""The main job, composed from the other layers."""

@@ -1,0 +1,154 @@
+"""The main job: a raw table in, a forest and a verdict out."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from truewood.errors import InputError
+from truewood.estimators.forest import RandomForestClassifier, RandomForestRegressor
+from truewood.estimators.outputs import class_numbers
+from truewood.evaluation import findings
+from truewood.evaluation.comparing import evaluate
+from truewood.resampling import designs
+from truewood.resampling.runner import Data
+from truewood.resampling.units import Positions, group_numbers, renumber, time_numbers
+from truewood.tables import text
+from truewood.tables.frames import is_text
+from truewood.tables.reading import type_columns
+from truewood.workflow.model import FOREST, Model
+from truewood.workflow.sources import cells_of, find_column, find_columns
+from truewood.workflow.task import Task, choose_metric
+
+FEWEST_ROWS = 10
+
+
+def _check_count(name: str, value: Any, least: int) -> None:
+    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+        raise InputError(f"{name} must be a whole number of at least {least}. Got {value!r}.")
+
+
+def _read_target(cells: pl.Series) -> pl.Series:
+    """Numbers if they spell numbers; any other label stays as it was written."""
+    if cells.dtype == pl.String:
+        typed, form = text.guess(cells, "dmy")
+        cells = typed if form == text.NUMBER else text.read_as(cells, text.TEXT)
+    return cells.fill_nan(None) if cells.dtype.is_float() else cells
+
+
+def _labels(target: pl.Series) -> Any:
+    if is_text(target.dtype) or (target.dtype.is_numeric() and (target != target.round()).any()):
+        return target.cast(pl.String).to_numpy()
+    return target.to_numpy() if target.dtype != pl.Decimal else target.cast(pl.Int64).to_numpy()
+
+
+def _sampled(moments: Positions, sample: int | None, holdout: int, seed: int) -> Positions:
+    """The rows of a quick run, in order: all the held-out ones, and others at random."""
+    order = np.argsort(moments, kind="stable")
+    if sample is None or sample >= len(order):
+        return np.arange(len(order))
+    earlier, latest = np.split(order, [len(order) - holdout])
+    return np.sort(
+        np.append(
+            np.random.default_rng(seed).choice(earlier, sample - holdout, replace=False), latest
+        )
+    )
+
+
+def fit(
+    table: Any,
+    target: str,
+    *,
+    time: str | None = None,
+    group: str | None = None,
+    drop: str | Iterable[str] | None = None,
+    metric: str | None = None,
+    task: Task | None = None,
+    holdout: int | None = None,
+    sample: int | None = None,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+    encoding: str | None = None,
+    date_order: text.DateOrder | None = None,
+    verbose: bool = False,
+) -> Model:
+    """Score a forest against guessing on rows it has not seen, then fit it on all the rows.
+
+    Args:
+        table: A path to a CSV or Parquet file, or a pandas, polars or Arrow table.
+        target: The column to predict. Rows where it is blank are left out.
+        time: A column of dates or numbers. Every test then comes after the rows trained on.
+        group: A column that names the entity a row belongs to. No entity is then in both the
+            training and the test rows, and the column is not used for predicting.
+        drop: Columns not to use.
+        metric: What to judge by: "brier" for classes and "rmse" for numbers, unless given.
+        task: "classification" or "regression", if the target leaves it in doubt.
+        holdout: Test on this many last rows (by `time`, if given) instead of cross-validating.
+        sample: Use only this many rows, for a quick run.
+        random_state: The seed of the splits, the sample and the forest.
+        n_jobs: How many threads to use; all cores, unless given.
+        encoding: The file's encoding, if it is detected wrongly.
+        date_order: "dmy" or "mdy", for dates that read both ways.
+        verbose: Whether to show progress on standard error.
+    """
+    _check_count("holdout", holdout, 2)
+    _check_count("sample", sample, FEWEST_ROWS)
+    _check_count("The seed", random_state, 0)
+    cells = cells_of(table, encoding)
+    target = find_column(target, cells, "to predict")
+    time = None if time is None else find_column(time, cells, "for the time")
+    group = None if group is None else find_column(group, cells, "for the group")
+    if target in (time, group):
+        raise InputError(f"{target!r} is the target, so it cannot also be the time or the group.")
+    left_out = {target, group, *find_columns(drop, cells, "to drop")}
+    if not (used := [name for name in cells.columns if name not in left_out]):
+        raise InputError(f"The table has no column left from which to predict {target!r}.")
+
+    y = _read_target(cells[target])
+    notes = findings.blank_targets(target, y.null_count())
+    cells, y = cells.filter(y.is_not_null()), y.drop_nulls()
+    if (rows := min(len(y), sample or len(y))) < FEWEST_ROWS:
+        raise InputError(
+            f"Only {rows} rows have a {target!r}; a verdict needs at least {FEWEST_ROWS}."
+        )
+    if holdout and holdout > rows - 2:
+        raise InputError(f"Holding out {holdout:,} of {rows:,} rows leaves too few to train on.")
+    judge = choose_metric(y, task, metric)
+    typed, formats = type_columns(
+        cells[list(dict.fromkeys([*used, *filter(None, [time])]))], date_order
+    )
+    notes += findings.numbers_read_as_text(typed[used])
+
+    moments = np.arange(len(y)) if time is None else time_numbers(typed[time], len(y))
+    chosen = _sampled(moments, sample, holdout or 0, random_state)
+    groups = None if group is None else group_numbers(cells[group][chosen], rows)
+    X, y, moments = typed[used][chosen], y[chosen], renumber(moments[chosen])
+    forest: Any = RandomForestClassifier if judge.for_classes else RandomForestRegressor
+    forest = forest(random_state=random_state, n_jobs=n_jobs, verbose=verbose)
+    if judge.for_classes:
+        answers = _labels(y)
+        classes, truth = class_numbers(answers)
+        data = Data(X, truth, len(classes))
+    else:
+        data = Data(X, y.cast(pl.Float64).to_numpy(), 0)
+        answers = np.log1p(data.truth) if judge.name == "rmsle" else data.truth
+
+    if holdout:
+        design = designs.last_rows(holdout, moments, groups)
+    elif time is not None:
+        design = designs.forward(moments, groups)
+    else:
+        design = designs.shuffled(
+            rows, data.truth if judge.for_classes else None, groups, random_state
+        )
+    candidates = {FOREST: judge.on_own_scale(type(forest)())}
+    evaluation, seed_sds = evaluate(
+        candidates, data, judge, design, seed=random_state, n_jobs=n_jobs, shown=verbose
+    )
+    forest.fit(X, answers).set_params(verbose=0, n_jobs=None)
+    formats = {name: formats[name] for name in used if name in formats}
+    return Model(
+        forest, target, formats, judge.name == "rmsle", rows, evaluation, seed_sds[FOREST], notes
+    )

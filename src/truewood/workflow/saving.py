@@ -1,0 +1,40 @@
+"""Save and load models. A model file holds only numbers and text, so loading one runs no code."""
+
+from dataclasses import asdict, fields
+from typing import Any
+
+from truewood.estimators.base import TreeModel
+from truewood.evaluation.comparison import Comparison
+from truewood.evaluation.findings import Finding
+from truewood.files import FilePath
+from truewood.storage.container import open_container, write_container
+from truewood.storage.estimators import describe_estimator, rebuild_estimator
+from truewood.workflow.model import Model
+
+
+def save(model: Model | TreeModel, path: FilePath) -> None:
+    """Save what `fit` returned, or a fitted truewood estimator."""
+    estimator, tensors = describe_estimator(model.estimator if isinstance(model, Model) else model)
+    description = {"estimator": estimator}
+    if isinstance(model, Model):
+        description["workflow"] = {
+            **{
+                field.name: getattr(model, field.name)
+                for field in fields(model)
+                if field.name != "estimator"
+            },
+            "evaluation": asdict(model.evaluation),
+            "findings": [asdict(finding) for finding in model.findings],
+        }
+    write_container(path, description, tensors)
+
+
+def load(path: FilePath) -> Any:
+    """Load what `save` wrote. A damaged or newer file raises `ValueError` with the cause."""
+    with open_container(path) as (description, tensors):
+        estimator = rebuild_estimator(description["estimator"], tensors)
+        if (workflow := description.get("workflow")) is None:
+            return estimator
+        evaluation = Comparison.from_dict(workflow.pop("evaluation"))
+        findings = [Finding(**finding) for finding in workflow.pop("findings")]
+        return Model(estimator, evaluation=evaluation, findings=findings, **workflow)

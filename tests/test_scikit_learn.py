@@ -1,0 +1,107 @@
+"""The estimators inside scikit-learn's own tools."""
+
+import inspect
+import multiprocessing
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from sklearn import ensemble, tree
+from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import truewood as tw
+from truewood.threads import thread_count
+
+NAMES = [
+    p + s
+    for p in ("DecisionTree", "RandomForest", "ExtraTrees")
+    for s in ("Classifier", "Regressor")
+]
+SMALL = [getattr(tw, name)(*[] if "Decision" in name else [10]) for name in NAMES]
+
+
+def expected_failures(estimator):
+    reason = "a bootstrap of weighted rows differs from one of repeated rows"
+    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return dict.fromkeys(names, reason) if getattr(estimator, "bootstrap", False) else {}
+
+
+@parametrize_with_checks(SMALL, expected_failed_checks=expected_failures)
+def test_the_estimator_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_parameters_and_defaults_are_scikit_learns(name):
+    theirs = getattr(tree if "Decision" in name else ensemble, name)
+    ours, theirs = (
+        {p.name: (p.default, p.kind) for p in inspect.signature(kind).parameters.values()}
+        for kind in (getattr(tw, name), theirs)
+    )
+    assert ours == theirs
+
+
+def test_pipelines_searches_and_cross_validation():
+    X, y = load_breast_cancer(return_X_y=True)
+    pipeline = make_pipeline(StandardScaler(), tw.RandomForestClassifier(20, random_state=0))
+    search = GridSearchCV(pipeline, {"randomforestclassifier__min_samples_leaf": [1, 200]}).fit(
+        X, y
+    )
+    assert search.best_params_ == {"randomforestclassifier__min_samples_leaf": 1}
+    assert cross_val_score(pipeline, X, y, scoring="roc_auc").mean() > 0.98
+
+
+def test_cross_validation_of_a_raw_frame(shop):
+    X, y = shop.drop("price", "dear").to_pandas(), shop["price"].to_numpy()
+    assert cross_val_score(tw.RandomForestRegressor(20, random_state=0), X, y).mean() > 0.7
+
+
+def test_clones_forget_and_pickles_remember(shop):
+    X, y = shop.drop("price", "dear"), shop["dear"]
+    model = tw.RandomForestClassifier(5).fit(X, y)
+    size = len(pickle.dumps(model))
+    assert model.estimators_[0].tree_.node_count > 1
+    assert not hasattr(clone(model), "estimators_")
+    assert np.array_equal(
+        pickle.loads(pickle.dumps(model)).predict_proba(X), model.predict_proba(X)
+    )
+    assert len(pickle.dumps(model)) < 1.01 * size
+
+
+def test_a_model_keeps_no_training_rows(random):
+    X, y = random.normal(size=(20_000, 5)), random.normal(size=20_000)
+    assert (
+        len(pickle.dumps(tw.RandomForestRegressor(3, max_depth=3).fit(X, y, random.random(20_000))))
+        < 5000
+    )
+
+
+def test_one_thread_is_the_default_inside_a_parallel_worker():
+    inside = joblib.Parallel(2, backend="threading")(
+        joblib.delayed(thread_count)(None) for _ in range(2)
+    )
+    assert (inside, thread_count(None)) == ([1, 1], joblib.cpu_count())
+
+
+def fit_and_predict(_=None):
+    X, y = load_breast_cancer(return_X_y=True)
+    return (
+        tw.RandomForestClassifier(40, n_jobs=2, random_state=0).fit(X, y).predict_proba(X).tobytes()
+    )
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_threads_and_forked_children_get_the_same_result():
+    expected = fit_and_predict()
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(fit_and_predict, range(8))) == {expected}
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(fit_and_predict).get(60) == expected

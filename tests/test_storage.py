@@ -1,0 +1,140 @@
+"""The model file."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from polars.testing import assert_series_equal
+from sklearn import ensemble
+from sklearn.datasets import make_friedman1
+
+import truewood as tw
+from truewood.storage import container
+from truewood.storage.packing import pack_real, unpack_real
+from truewood.trees.arrays import RAGGED
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (tw.DecisionTreeRegressor(), "price"),
+        (
+            tw.DecisionTreeClassifier(criterion="entropy", class_weight={"yes": np.float32(2)}),
+            "dear",
+        ),
+        (tw.DecisionTreeClassifier(ccp_alpha=1.0), "rooms"),
+        (tw.RandomForestRegressor(5, oob_score=True, monotonic_cst={"size": 1}), "price"),
+        (tw.RandomForestClassifier(5, oob_score=True, min_samples_leaf=4), "city"),
+        (
+            tw.ExtraTreesRegressor(3, criterion="absolute_error", max_leaf_nodes=20),
+            ["price", "rooms"],
+        ),
+        (tw.ExtraTreesClassifier(3), "lift"),
+    ],
+    ids=str,
+)
+def test_an_estimator_comes_back_bit_for_bit(shop, tmp_path, model, target):
+    X = shop.drop(target)
+    tw.save(model.fit(X, shop[target]), tmp_path / "m.tw")
+    loaded = tw.load(tmp_path / "m.tw")
+    assert (type(loaded), loaded.get_params()) == (type(model), model.get_params())
+    for name in RAGGED:
+        assert (
+            getattr(loaded.fitted.trees, name).tobytes()
+            == getattr(model.fitted.trees, name).tobytes()
+        )
+    np.testing.assert_equal(
+        *({k: v for k, v in vars(m).items() if k.endswith("_")} for m in (loaded, model))
+    )
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X), strict=True)
+
+
+def test_a_workflow_model_keeps_its_verdict(shop, tmp_path):
+    model = tw.fit(shop.cast({"day": pl.String}), "price", metric="rmsle", time="day")
+    tw.save(model, tmp_path / "m.tw")
+    loaded = tw.load(tmp_path / "m.tw")
+    assert (loaded.to_dict(), loaded.formats) == (model.to_dict(), model.formats)
+    assert loaded.evaluation.summary.equals(model.evaluation.summary)
+    assert np.array_equal(loaded.predict(shop), model.predict(shop))
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(shop), model.predict(shop))
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.tw")), ids=lambda path: path.stem)
+def test_files_of_every_released_format_predict_as_they_did(path):
+    rows = pl.read_parquet(FIXTURES / "rows.parquet")
+    predicted = pl.Series(path.stem, tw.load(path).predict(rows))
+    assert_series_equal(predicted, rows[path.stem], rel_tol=1e-12)
+
+
+@given(st.lists(st.integers(-(2**63), 2**63 - 1), max_size=400), st.integers(1, 4))
+def test_packing_keeps_every_bit(bits, repeats):
+    values = np.array(bits * repeats, np.int64).view(np.float64)
+    assert unpack_real("v", pack_real("v", values), len(values)).tobytes() == values.tobytes()
+
+
+def test_a_file_is_eight_times_smaller_than_scikit_learns_pickle(tmp_path):
+    X, y = make_friedman1(1000, noise=1, random_state=0)
+    tw.save(tw.RandomForestRegressor(random_state=0).fit(X, y), tmp_path / "m.tw")
+    assert 8 * (tmp_path / "m.tw").stat().st_size < len(
+        pickle.dumps(ensemble.RandomForestRegressor().fit(X, y))
+    )
+
+
+@pytest.fixture
+def saved(shop, tmp_path):
+    tw.save(
+        tw.RandomForestClassifier(3, random_state=0).fit(shop.drop("city"), shop["city"]),
+        tmp_path / "m.tw",
+    )
+    return tmp_path / "m.tw"
+
+
+def test_a_cut_altered_or_foreign_file_is_refused(saved, random):
+    whole = saved.read_bytes()
+    altered = [bytearray(whole) for _ in range(60)]
+    for data in altered:
+        data[random.integers(len(data))] ^= 1
+    for data in [b"", whole[:100], whole[:-1], pickle.dumps([1]), *altered]:
+        saved.write_bytes(data)
+        with pytest.raises(ValueError, match=r"m\.tw"):
+            tw.load(saved)
+
+
+def test_a_newer_file_asks_for_an_upgrade(saved):
+    saved.write_bytes(saved.read_bytes().replace(b'"truewood":"1 ', b'"truewood":"9 '))
+    with pytest.raises(ValueError, match=r"format 9.*Upgrade"):
+        tw.load(saved)
+
+
+@pytest.mark.parametrize("name", ["counts", "inner", "tests", "steps", "entry_channels"])
+@pytest.mark.parametrize("value", [0, 254])
+def test_a_wrong_index_never_reaches_a_kernel_even_with_a_right_checksum(saved, name, value):
+    with container.open_container(saved) as (description, tensors):
+        tensors[name].reshape(-1)[:3] = value
+    container.write_container(saved, description, tensors)
+    with pytest.raises(ValueError, match="damaged"):
+        tw.load(saved)
+
+
+def test_a_failed_save_leaves_the_earlier_file_whole(saved, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    before, model = saved.read_bytes(), tw.DecisionTreeRegressor().fit([[1]], [1])
+    monkeypatch.setattr("os.fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        tw.save(model, saved)
+    assert (saved.read_bytes(), list(saved.parent.iterdir())) == (before, [saved])
+
+
+def test_a_foreign_or_unfitted_estimator_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="BaggingRegressor"):
+        tw.save(ensemble.BaggingRegressor(), tmp_path / "m.tw")
+    with pytest.raises(ValueError, match="not fitted"):
+        tw.save(tw.RandomForestRegressor(), tmp_path / "m.tw")
