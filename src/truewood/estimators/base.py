@@ -183,8 +183,8 @@ class TreeModel(MultiOutputMixin, BaseEstimator):
         if (weight_unit, targets.unit) == (1, 1):
             return trees
         with np.errstate(over="ignore"):
-            losses = outputs.in_units(trees.losses * weight_unit, targets.unit)
-        return replace(trees, weights=trees.weights * weight_unit, losses=losses)
+            losses = outputs.in_units(trees.losses * np.float64(weight_unit), targets.unit)
+        return replace(trees, weights=trees.weights * np.float64(weight_unit), losses=losses)
 
 
 @parameters

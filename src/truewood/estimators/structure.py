@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.special import xlogy
 
 from truewood.estimators.outputs import Outputs
+from truewood.kernels.keys import values_of
 from truewood.kernels.records import LARGEST, MAX_SET_LEVELS, SET_SPLIT, SQUARED, Floats, Longs
 from truewood.kernels.rollup import add_up_from_leaves, fill_depths
 from truewood.trees.arrays import Trees
@@ -38,9 +39,9 @@ class TreeStructure:
         self.children_right = np.where(inner, children + 1, LEAF)
         self.feature = np.where(inner, tests % SET_SPLIT // 2 - 1, UNDEFINED)
         self.missing_go_to_left = (inner & (tests % 2 == 0)).astype(np.uint8)
-        self.threshold = np.where(inner, tree.nodes["threshold"], UNDEFINED)
+        self.threshold = np.where(inner, values_of(tree.nodes["key"]), UNDEFINED)
         sets = np.flatnonzero(tests >= SET_SPLIT)
-        masks = zip(sets.tolist(), self.threshold[sets].view(np.int64).tolist(), strict=True)
+        masks = zip(sets.tolist(), tree.nodes["key"][sets].tolist(), strict=True)
         self.right_sets = {
             node: {v for v in range(MAX_SET_LEVELS) if mask >> v & 1} for node, mask in masks
         }
@@ -75,7 +76,7 @@ class TreeStructure:
             channels = np.maximum(tree.entry_channels, ~tree.entry_channels)
             described[np.cumsum(is_last) - is_last, channels] = tree.entry_values
         else:
-            described = tree.nodes["threshold"][~self._inner, None]
+            described = tree.nodes["key"][~self._inner, None].view(np.float64)
         if tree.describes_all:
             return described
         values = (
@@ -96,9 +97,8 @@ class TreeStructure:
         inner, tree = self._inner, self._tree
         children = self.children_left[inner], self.children_right[inner]
         if tree.describes_all:
-            return np.maximum(
-                tree.losses[inner] - tree.losses[children[0]] - tree.losses[children[1]], 0
-            )
+            losses = tree.losses.astype(np.float64)
+            return np.maximum(losses[inner] - losses[children[0]] - losses[children[1]], 0)
         gains, parent = np.zeros(len(children[0])), self._channel_values[inner]
         for side in children:
             child = self._channel_values[side]

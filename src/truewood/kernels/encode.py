@@ -1,67 +1,109 @@
-"""Replace feature values by codes."""
+"""Replace feature values by codes, around one NumPy sort of plain integers per column."""
 
 import numpy as np
 
-from truewood.kernels.compiling import inlined, kernel
-from truewood.kernels.memory import unchecked
-from truewood.kernels.records import LARGEST, Columns, Floats, Longs
+from truewood.kernels.compiling import inlined, kernel, routine
+from truewood.kernels.keys import finite_or_blank, key_of
+from truewood.kernels.memory import bit_length, registers, unchecked
+from truewood.kernels.records import MAX_BINS, Floats, Ints, Keys, Longs, widen
+
+_MOST_ALIGNED_GAPS = 8
+_GAPS_TRACKED = _MOST_ALIGNED_GAPS + 1
+_LARGE_GAP = 0.05
+"""A gap between neighbouring levels is large if it is this share of the range of the middle 90%."""
 
 
 @inlined
-def finite_or_blank(value: float, blank: float) -> float:
-    """A value as trees see it: infinities become the largest numbers, and NaN becomes `blank`."""
-    number = np.float64(value)
-    return blank if np.isnan(number) else float(min(max(number, -LARGEST), LARGEST))
+def _row_bits(rows: int) -> np.uint64:
+    return np.uint64((1 << bit_length(rows)) - 1)
 
 
 @kernel
-def distinct_levels(ascending: Floats, levels: Floats, counts: Longs) -> None:
-    """Write the distinct values of each sorted row of `ascending` to `levels`, one row after
-    another, each led by -inf and with blanks last as +inf; `counts` gets how many there are."""
-    out, at = unchecked(levels), 0
-    for feature in range(ascending.shape[0]):
-        start, previous = at, -np.inf
-        out[at] = previous
-        for row in range(ascending.shape[1]):
-            value = finite_or_blank(ascending[feature, np.uint64(row)], np.inf)
-            out[at + 1] = value
-            at += value != previous
+def tag_with_rows(values: Floats, rows: int, tagged: Keys) -> None:
+    """Give each value's key its row number in place of its lowest bits. Sorting those is several
+    times faster than an argsort. `values`, column after column, get +inf for a blank."""
+    cells, keys, leading_bits = unchecked(values), unchecked(tagged), ~_row_bits(rows)
+    for first in range(0, len(values), rows):
+        for row in range(rows):
+            cells[first + row] = finite_or_blank(cells[first + row], np.inf) + 0.0
+            keys[first + row] = key_of(cells[first + row]) & leading_bits | np.uint64(row)
+
+
+@kernel
+def read_in_order(values: Floats, rows: int, tagged: Keys, ascending: Floats) -> bool:
+    """Reduce sorted tags to row numbers, and copy `values` in that order. Return whether it is
+    wholly right: values that differ only in the bits given up may be out of order."""
+    cells, keys, ordered, row_bits = (
+        unchecked(values),
+        unchecked(tagged),
+        unchecked(ascending),
+        _row_bits(rows),
+    )
+    is_sorted = True
+    for first in range(0, len(values), rows):
+        previous = -np.inf
+        for at in range(first, first + rows):
+            keys[at] &= row_bits
+            value = ordered[at] = cells[first + widen(keys[at])]
+            is_sorted &= previous <= value
             previous = value
-        at += 1
-        counts[feature] = at - start
+    return is_sorted
+
+
+@routine
+def _gap_to_beat(levels: Floats, first: int, count: int) -> float:
+    """What a gap must exceed to be large, and to be among the few largest."""
+    if count <= MAX_BINS:
+        return np.inf
+    bar = _LARGE_GAP * (levels[first + count - count // 20] - levels[first + count // 20])
+    # Positive floats sort as their bits do. The smallest of the largest is kept first.
+    largest = registers(_GAPS_TRACKED)
+    for at in range(_GAPS_TRACKED):
+        largest[at] = np.float64(bar).view(np.int64)
+    for level in range(first + 1, first + count):
+        gap, at = np.float64(levels[level] - levels[level - 1]).view(np.int64), 0
+        if gap > largest[0]:
+            while at < _MOST_ALIGNED_GAPS and largest[at + 1] < gap:
+                largest[at] = largest[at + 1]
+                at += 1
+            largest[at] = gap
+    return np.int64(largest[0]).view(np.float64)
 
 
 @kernel
-def write_codes(
-    values: Floats,
-    first_row: int,
-    columns: Columns,
-    level_counts: Longs,
-    wanted_space: Floats,
-    found_space: Longs,
+def assign_codes(
+    ascending: Floats, rows: int, order: Keys, codes: Ints, levels: Floats, counts: Longs
 ) -> None:
-    """Look `values` up among the levels, and write their codes from `first_row` on."""
-    table, cells = unchecked(columns), unchecked(values)
-    wanted, found = unchecked(wanted_space), unchecked(found_space)
-    features = columns.feature_count
-    for begin in range(0, len(values) // features, len(wanted_space)):
-        rows = min(len(wanted_space), len(values) // features - begin)
-        for feature in range(features):
-            start, remaining = table.level_starts[feature], level_counts[feature]
-            for row in range(rows):
-                wanted[row] = finite_or_blank(cells[(begin + row) * features + feature], np.inf)
-                found[row] = start
-            # The rows' binary searches advance together, so that their loads overlap.
-            while remaining > 1:
-                half = remaining >> 1
-                for row in range(rows):
-                    found[row] += half * (table.levels[found[row] + half - 1] < wanted[row])
-                remaining -= half
-            first = (first_row + begin) * table.pitch
-            for row in range(rows):
-                table.codes[first + row * table.pitch + feature] = found[row] - start
-            twin = table.twins[feature]
-            if twin >= 0:
-                for row in range(rows):
-                    code = 0 if wanted[row] == np.inf else found[row] - table.level_starts[twin]
-                    table.codes[first + row * table.pitch + twin] = code
+    """Write each column's codes, and its levels led by -inf; `counts` gets its number of codes.
+
+    Codes skip ahead at large gaps, to a multiple of the width of a bin at the root, which every
+    finer bin divides. So no bin merges a rare cluster, a far tail or the blanks with their
+    neighbours. The codes skipped repeat the level before them.
+    """
+    values, places, coded, out = (
+        unchecked(ascending),
+        unchecked(order),
+        unchecked(codes),
+        unchecked(levels),
+    )
+    start = 1
+    for column in range(len(counts)):
+        first, count = column * rows, 0
+        out[start - 1] = previous = -np.inf
+        for at in range(first, first + rows):
+            out[start + count] = values[at]
+            count += values[at] != previous
+            previous = values[at]
+        large = _gap_to_beat(out, start, count)
+        width = 1 << bit_length(count // (MAX_BINS - _MOST_ALIGNED_GAPS))
+        code, previous = 0, values[first]
+        for at in range(first, first + rows):
+            if values[at] - previous > large:
+                while (code + 1) % width:
+                    code += 1
+                    out[start + code] = previous
+            code += values[at] != previous
+            out[start + code] = previous = values[at]
+            coded[first + widen(places[at])] = code
+        counts[column] = code + 1
+        start += code + 2

@@ -4,6 +4,7 @@ import numpy as np
 
 from truewood.kernels.compiling import inlined, kernel, routine
 from truewood.kernels.harvest import harvest_tree, value_and_loss
+from truewood.kernels.keys import key_of
 from truewood.kernels.memory import unchecked
 from truewood.kernels.partition import Sides, partition
 from truewood.kernels.pruning import drop_unreachable, make_leaf, prune
@@ -35,12 +36,11 @@ Problem = tuple[Columns, Targets, Rules]
 @inlined
 def _threshold(columns: Columns, rules: Rules, search: Search, split: Split, sides: Sides) -> float:
     """The real value at which a split divides: midway between the node's neighbouring values."""
-    if split.is_set:
-        return float(np.int64(split.cut).view(np.float64))
     if rules.random_cuts and not np.isnan(search.thresholds[split.slot]):
         return float(search.thresholds[split.slot])
     levels = columns.level_starts[search.drawn[split.slot]]
-    below, above = columns.levels[levels + sides.below], columns.levels[levels + sides.above]
+    below = np.float64(columns.levels[levels + sides.below])
+    above = np.float64(columns.levels[levels + sides.above])
     middle = below / 2 + above / 2
     if above == np.inf:
         return LARGEST
@@ -58,7 +58,11 @@ def _record_split(
     blanks_right = column == feature if sides.has_blanks else not sides.left_is_heavier
     node = sapling.nodes[at]
     node["test"] = 2 * (feature + 1) + blanks_right + SET_SPLIT * split.is_set
-    node["threshold"] = _threshold(columns, rules, search, split, sides)
+    node["key"] = (
+        np.uint64(split.cut)
+        if split.is_set
+        else key_of(_threshold(columns, rules, search, split, sides))
+    )
     sapling.gains[at] = split.gain
 
 

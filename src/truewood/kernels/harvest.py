@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from truewood.kernels.compiling import inlined, routine
 from truewood.kernels.medians import median_and_loss
 from truewood.kernels.records import (
@@ -88,8 +90,8 @@ def harvest_tree(
     described, listed = sapling.pending, 0
     for node in range(count):
         source, copy = sapling.nodes[node], harvest.nodes[first_node + node]
-        copy["threshold"], copy["test"], copy["child"] = (
-            source["threshold"],
+        copy["key"], copy["test"], copy["child"] = (
+            source["key"],
             source["test"],
             source["child"],
         )
@@ -120,9 +122,8 @@ def harvest_tree(
         if has_entries:
             harvest.entry_channels[entry - 1] = ~harvest.entry_channels[entry - 1]
         if sapling.nodes[node]["test"] == 0:
-            harvest.nodes[first_node + node]["threshold"] = (
-                position if targets.channels > 1 else value
-            )
+            bits = np.float64(value).view(np.int64)
+            harvest.nodes[first_node + node]["key"] = position if targets.channels > 1 else bits
         harvest.weights[first_described + at] = weight
         harvest.sizes[first_described + at] = stretch[1]
         harvest.losses[first_described + at] = loss

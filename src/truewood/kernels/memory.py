@@ -83,6 +83,16 @@ def prefetch(_: Any, array: Any, index: Any) -> Definition:
 
 
 @intrinsic
+def registers(_: Any, count: Any) -> Definition:
+    """A few int64 variables, indexed like an array. In loops of fixed length they cost no memory."""
+
+    def emit(_: Any, builder: Any, *__: Any) -> Any:
+        return cgutils.alloca_once(builder, ir.IntType(64), size=count.literal_value)
+
+    return types.CPointer(types.int64)(count), emit
+
+
+@intrinsic
 def bit_length(_: Any, value: Any) -> Definition:
     """`int.bit_length` for a value that is not negative."""
 

@@ -42,8 +42,8 @@ def drop_unreachable(sapling: Sapling, count: int) -> int:
     for node in range(count):
         to = numbers[node]
         if to >= 0:
-            nodes[to]["threshold"], nodes[to]["test"] = (
-                nodes[node]["threshold"],
+            nodes[to]["key"], nodes[to]["test"] = (
+                nodes[node]["key"],
                 nodes[node]["test"],
             )
             nodes[to]["child"] = numbers[nodes[node]["child"]]

@@ -27,6 +27,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int32]
 Longs: TypeAlias = NDArray[np.int64]
 Seeds: TypeAlias = NDArray[np.uint64]
+Keys: TypeAlias = NDArray[np.uint64]
 Codes: TypeAlias = NDArray[np.unsignedinteger[Any]]
 Nodes: TypeAlias = NDArray[np.void]
 
@@ -47,11 +48,11 @@ LARGEST = float(np.finfo(np.float64).max)
 SQUARED, LOGARITHMIC, ABSOLUTE = range(3)
 """Kinds of loss. Gini is the squared loss of class indicators, and entropy their Poisson loss."""
 
-NODE = np.dtype([("threshold", np.float64), ("test", np.uint32), ("child", np.uint32)])
-"""A node of a fitted tree. A row goes to `child` + 1 if its value exceeds `threshold`, else to
-`child`. `test` is 2 * (feature + 1), plus 1 if blanks go right, plus SET_SPLIT if the threshold's
-bits are a mask of the categories that go right. A leaf has `test` 0 and is its own child; its
-`threshold` is its value or, with several channels, the position of its first entry."""
+NODE = np.dtype([("key", np.uint64), ("test", np.uint32), ("child", np.uint32)])
+"""A node of a fitted tree. A row goes to `child` + 1 if its value's key exceeds `key`, else to
+`child`. `test` is 2 * (feature + 1), plus 1 if blanks go right, plus SET_SPLIT if `key` is instead
+a mask of the categories that go right. A leaf has `test` 0 and is its own child; its `key` is the
+bits of its float64 value or, with several channels, the position of its first entry."""
 SET_SPLIT = 1 << 31
 
 
@@ -61,7 +62,7 @@ class Columns(NamedTuple):
     codes: Codes  # row by row
     pitch: int  # codes per row
     feature_count: int  # the first columns are the features; twins follow
-    levels: Floats
+    levels: NDArray[np.floating[Any]]
     level_starts: Longs  # per column, where the level of its code 0 is
     blank_codes: Ints  # per column, or -1
     twins: Ints  # per feature, its twin column or -1

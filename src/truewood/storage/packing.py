@@ -41,25 +41,20 @@ def unpack_whole(name: str, tensors: Tensors, count: int) -> Longs:
     return values
 
 
-def pack_real(name: str, values: Floats) -> Tensors:
-    """Any float64 values: as they are, or as positions in a table of the distinct ones."""
-    # By their bits, because a set of categories is stored in what may look like a NaN.
-    bits = values.view(np.int64)
-    if 2 * np.count_nonzero(np.diff(np.sort(bits))) >= len(values):
-        return {name: values}
-    table, positions, counts = np.unique(bits, return_inverse=True, return_counts=True)
+def pack_words(name: str, values: NDArray[Any]) -> Tensors:
+    """Any 64-bit values, by their bits: as they are, or as positions in a table of distinct ones."""
+    words = values.view(np.uint64)
+    if 2 * np.count_nonzero(np.diff(np.sort(words))) >= len(words):
+        return {name: words}
+    table, positions, counts = np.unique(words, return_inverse=True, return_counts=True)
     # Commonest first, so that most positions fit in a byte.
     order = np.argsort(-counts, kind="stable")
-    return {
-        f"{name}.table": table[order].view(np.float64),
-        **pack_whole(f"{name}.at", order.argsort()[positions]),
-    }
+    return {f"{name}.table": table[order], **pack_whole(f"{name}.at", order.argsort()[positions])}
 
 
-def unpack_real(name: str, tensors: Tensors, count: int) -> Floats:
-    """The inverse of `pack_real`."""
+def unpack_words(name: str, tensors: Tensors, count: int) -> NDArray[np.uint64]:
+    """The bits that `pack_words` was given."""
     if name in tensors:
-        return tensors[name].astype(np.float64).reshape(count)
-    return np.asarray(
-        tensors[f"{name}.table"].reshape(-1)[unpack_whole(f"{name}.at", tensors, count)], np.float64
-    )
+        return tensors[name].astype(np.uint64).reshape(count)
+    table = tensors[f"{name}.table"].astype(np.uint64).reshape(-1)
+    return table[unpack_whole(f"{name}.at", tensors, count)]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from truewood.kernels.records import NODE, SET_SPLIT
-from truewood.storage.packing import Tensors, pack_real, pack_whole, unpack_real, unpack_whole
+from truewood.storage.packing import Tensors, pack_words, pack_whole, unpack_words, unpack_whole
 from truewood.trees.arrays import DESCRIBED, ENTRIES, NODES, Trees, starts_from
 
 
@@ -21,7 +21,7 @@ def _positions_in_tree(starts: Any) -> Any:
 
 def pack_trees(trees: Trees) -> Tensors:
     """Everything but the scalar fields."""
-    tests, thresholds = trees.nodes["test"], trees.nodes["threshold"]
+    tests, keys = trees.nodes["test"], trees.nodes["key"]
     inner = tests > 0
     steps = (trees.nodes["child"] - _positions_in_tree(trees.starts[NODES]))[inner]
     last = trees.entry_channels < 0
@@ -30,15 +30,15 @@ def pack_trees(trees: Trees) -> Tensors:
         "inner": np.packbits(inner),
         **pack_whole("tests", tests[inner]),
         **pack_whole("steps", steps),
-        **pack_real("thresholds", thresholds[inner]),
-        **(pack_real("values", thresholds[~inner]) if trees.channels == 1 else {}),
-        **pack_real("weights", trees.weights),
+        **pack_words("keys", keys[inner]),
+        **(pack_words("values", keys[~inner]) if trees.channels == 1 else {}),
+        **pack_words("weights", trees.weights.astype(np.float64)),
         **pack_whole("sizes", trees.sizes),
-        **pack_real("losses", trees.losses),
+        **pack_words("losses", trees.losses.astype(np.float64)),
         **pack_whole(
             "entry_channels", 2 * np.maximum(trees.entry_channels, ~trees.entry_channels) + last
         ),
-        **pack_real("entry_values", trees.entry_values),
+        **pack_words("entry_values", trees.entry_values),
     }
 
 
@@ -61,7 +61,7 @@ def _unpack_nodes(tensors: Tensors, starts: Any, features: int) -> Any:
     children[inner] += steps
     nodes = np.zeros(count, NODE)
     nodes["child"], nodes["test"][inner] = children, tests
-    nodes["threshold"][inner] = unpack_real("thresholds", tensors, len(inner))
+    nodes["key"][inner] = unpack_words("keys", tensors, len(inner))
     return nodes
 
 
@@ -92,17 +92,17 @@ def unpack_trees(
             "every described node has entries",
         )
     if channels == 1:
-        nodes["threshold"][leaves] = unpack_real("values", tensors, int(leaves.sum()))
+        nodes["key"][leaves] = unpack_words("values", tensors, int(leaves.sum()))
     else:
         firsts = run_starts[:-1] - np.repeat(starts[ENTRIES, :-1], counts[DESCRIBED])
-        nodes["threshold"][leaves] = firsts[leaves] if describes_all else firsts
+        nodes["key"][leaves] = firsts[leaves] if describes_all else firsts
     return Trees(
         nodes=nodes,
-        weights=unpack_real("weights", tensors, described),
+        weights=unpack_words("weights", tensors, described).view(np.float64),
         sizes=unpack_whole("sizes", tensors, described).astype(np.int32),
-        losses=unpack_real("losses", tensors, described),
+        losses=unpack_words("losses", tensors, described).view(np.float64),
         entry_channels=np.where(marked % 2, ~(marked // 2), marked // 2).astype(np.int32),
-        entry_values=unpack_real("entry_values", tensors, entries),
+        entry_values=unpack_words("entry_values", tensors, entries).view(np.float64),
         starts=starts,
         channels=channels,
         loss=loss,

@@ -16,6 +16,8 @@ def dense(matrix: Matrix) -> NDArray[Any]:
     return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
 
 
-def kernel_rows(matrix: Matrix, rows: slice) -> NDArray[np.float64]:
-    """Some rows in the one form that kernels are compiled for: flat, writable and float64."""
-    return np.array(dense(matrix[rows]), np.float64, order="C").reshape(-1)
+def narrowed(values: NDArray[Any]) -> NDArray[Any]:
+    """A copy of float64 values, as float32 if that loses nothing."""
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32)
+    return narrow if (narrow == values).all() else values.copy()

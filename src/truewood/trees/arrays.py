@@ -34,9 +34,9 @@ class Trees:
     """
 
     nodes: Nodes
-    weights: Floats
+    weights: NDArray[np.floating[Any]]  # float32 where that loses nothing, as for losses
     sizes: Ints
-    losses: Floats
+    losses: NDArray[np.floating[Any]]
     entry_channels: Ints
     entry_values: Floats
     starts: Longs  # (3, trees + 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from truewood.kernels.grow import grow_trees
 from truewood.kernels.records import ABSOLUTE, Columns, Harvest, Rules, Sampling, Seeds, Targets
+from truewood.tables.matrix import narrowed
 from truewood.threads import share, stretches
 from truewood.trees.arrays import RAGGED, Trees, starts_from
 from truewood.trees.workspace import new_harvest, new_workspace
@@ -15,6 +16,7 @@ from truewood.trees.workspace import new_harvest, new_workspace
 _ROWS_PER_BATCH = 1 << 13
 """Small trees are grown several to a call, so that Python's share of the time stays small."""
 _HEADROOM = 1.25
+_OFTEN_WHOLE = ("weights", "losses")
 
 
 class _Collector:
@@ -44,15 +46,22 @@ class _Collector:
         starts, added = self._filled, counts.sum(axis=0).tolist()
         self._filled = [start + count for start, count in zip(starts, added, strict=True)]
         for name, kind in RAGGED.items():
-            source, end = getattr(harvest, name), self._filled[kind]
+            source, end = getattr(harvest, name)[: added[kind]], self._filled[kind]
+            if name in _OFTEN_WHOLE:
+                source = narrowed(source)
             expected = int(end * self.counts.shape[1] / batch.stop * _HEADROOM)
-            if name not in self.arrays:
-                self.arrays[name] = np.empty(expected, source.dtype)
-            elif end > len(self.arrays[name]):
-                self.arrays[name].resize(expected, refcheck=False)
-            # As bytes, because NumPy copies records field by field.
-            self.arrays[name][starts[kind] : end].view(np.uint8)[:] = source[: added[kind]].view(
-                np.uint8
+            array = self.arrays.get(name, source[:0])
+            if end > len(array) or source.itemsize > array.itemsize or name not in self.arrays:
+                earlier, array = (
+                    array[: starts[kind]],
+                    np.empty(expected, np.result_type(array, source)),
+                )
+                array[: len(earlier)] = earlier
+                self.arrays[name] = array
+            # Records go as bytes, because NumPy would copy them field by field.
+            target = array[starts[kind] : end]
+            np.copyto(
+                *(part.view(np.uint8) if part.dtype.names else part for part in (target, source))
             )
         self._next_tree = batch.stop
         self._unused.append(harvest)

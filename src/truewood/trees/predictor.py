@@ -6,12 +6,13 @@ import numpy as np
 
 from truewood.kernels.records import SLACK, Floats, Ints, Longs
 from truewood.kernels.traverse import route
-from truewood.tables.matrix import Matrix, kernel_rows
+from truewood.tables.matrix import Matrix, dense
 from truewood.threads import share, stretches, thread_count
 from truewood.trees.arrays import Trees
 
-_BLOCK_CELLS = 1 << 15
-_FEWEST_BLOCK_ROWS = 64
+_BLOCK_CELLS = 40_000
+_CELLS_PER_NODE = 6
+_FEWEST_BLOCK_ROWS = 128
 _ROUTES_WORTH_A_THREAD = 1 << 14
 _NO_SUMS, _NO_LEAVES, _NONE_SKIPPED = (
     np.empty((0, 1)),
@@ -25,14 +26,18 @@ def _route(
 ) -> None:
     rows, features = matrix.shape
     threads = thread_count(n_jobs) if rows * len(trees) > _ROUTES_WORTH_A_THREAD else 1
-    longest = min(max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // features), -(-rows // threads))
+    # A tree is fetched from memory once for each block, so larger trees want larger blocks.
+    cells = min(
+        max(_CELLS_PER_NODE * len(trees.nodes) // len(trees), _BLOCK_CELLS), 5 * _BLOCK_CELLS
+    )
+    longest = min(max(_FEWEST_BLOCK_ROWS, cells // features), -(-rows // threads))
 
     def work(blocks: Iterator[slice]) -> None:
-        staged = np.empty(2 * longest * (features + 1))
+        staged = np.empty(2 * longest * (features + 1), np.uint64)
         moving, found = np.empty(2 * longest + SLACK, np.int32), np.empty(longest, np.int32)
         for block in blocks:
             route(
-                kernel_rows(matrix, block),
+                np.array(dense(matrix[block]), np.float64, order="C").reshape(-1),
                 features,
                 trees.nodes,
                 trees.starts,
