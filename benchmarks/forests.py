@@ -1,4 +1,5 @@
-"""truewood's random forest against oneDAL's and scikit-learn's. docs/benchmarks.md has the method."""
+"""truewood's random forest against oneDAL's and scikit-learn's. docs/benchmarks.md has the
+method."""
 
 import argparse
 import pickle

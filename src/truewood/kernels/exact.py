@@ -82,7 +82,7 @@ def try_medians(
     slot, first, low, high = place
     only = 0
     if rules.random_cuts:
-        cut = draw_cut(columns, search, node, slot, first, (low, high))
+        cut = draw_cut(columns, search, node.size, slot, first, (low, high))
         for at in range(node.size):
             only += search.quads[first + at * QUAD] <= cut
     sort_column(search, sorting, node.size, first, low, high)

@@ -29,6 +29,7 @@ from truewood.kernels.records import (
 from truewood.kernels.sampling import fill_bag
 from truewood.kernels.search import find_split
 from truewood.kernels.tallies import tally_node
+from truewood.kernels.two_rows import any_split_will_do, split_two_rows
 
 Problem = tuple[Columns, Targets, Rules]
 
@@ -121,6 +122,7 @@ def _grow_tree(
     for at in range(row_count):
         root_weight += bag.weights[at]
     least_rows = max(rules.min_split_rows, 2 * rules.min_leaf_rows)
+    unconstrained = any_split_will_do(rules)
     _add_node(sapling, 0, 0, row_count, 0, 0)
     sapling.floors[0], sapling.ceilings[0] = -np.inf, np.inf
     sapling.pending[0] = 0
@@ -138,24 +140,26 @@ def _grow_tree(
         pending -= 1
         at = widen(sapling.pending[pending])
         start, size = widen(sapling.starts[at]), widen(sapling.sizes[at])
-        floor, ceiling = (
-            (sapling.floors[at], sapling.ceilings[at]) if rules.monotonic else (-np.inf, np.inf)
-        )
-        limits = (rules.min_leaf_share * root_weight, floor, ceiling)
-        node = tally_node(targets, rules, bag, search, (start, size), limits)
-        if node.tallies == 0:
-            continue
         known = widen(sapling.constants[at])
-        split, first, known = find_split(
-            problem, bag, search, sorting, medians, node, limits, known
-        )
-        if split.gain < rules.min_gain * root_weight:
-            continue
+        if size == 2 and unconstrained:
+            split, sides = split_two_rows(problem, bag, search, start, known)
+            if split.gain < 0:
+                continue
+        else:
+            limits = (rules.min_leaf_share * root_weight, -np.inf, np.inf)
+            if rules.monotonic:
+                limits = (limits[0], sapling.floors[at], sapling.ceilings[at])
+            node = tally_node(targets, rules, bag, search, (start, size), limits)
+            if node.tallies == 0:
+                continue
+            split, first, known = find_split(
+                problem, bag, search, sorting, medians, node, limits, known
+            )
+            if split.gain < rules.min_gain * root_weight:
+                continue
+            blank = columns.blank_codes[search.drawn[split.slot]]
+            sides = partition(bag, search, targets.planes, node, split, first, blank)
 
-        column = search.drawn[split.slot]
-        sides = partition(
-            bag, search, targets.planes, node, split, first, columns.blank_codes[column]
-        )
         _record_split(problem, search, sapling, at, split, sides)
         # The list of constant features is only valid while one subtree is finished before the next.
         known, depth = 0 if rules.max_leaves else known, sapling.depths[at] + 1
@@ -163,7 +167,8 @@ def _grow_tree(
         _add_node(sapling, count + 1, start + sides.left_size, size - sides.left_size, depth, known)
         sapling.nodes[at]["child"] = count
         if rules.monotonic:
-            _bound_children(problem, bag, sorting, medians, sapling, at, rules.directions[column])
+            direction = rules.directions[search.drawn[split.slot]]
+            _bound_children(problem, bag, sorting, medians, sapling, at, direction)
         if rules.max_leaves:
             push(sapling.queue, queued, sapling.gains, at)
             queued += 1

@@ -84,7 +84,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Definition:
 
 @intrinsic
 def registers(_: Any, count: Any) -> Definition:
-    """A few int64 variables, indexed like an array. In loops of fixed length they cost no memory."""
+    """A few int64 variables, indexed like an array. In loops of fixed length they cost no
+    memory."""
 
     def emit(_: Any, builder: Any, *__: Any) -> Any:
         return cgutils.alloca_once(builder, ir.IntType(64), size=count.literal_value)

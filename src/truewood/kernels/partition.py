@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from truewood.kernels.compiling import inlined
-from truewood.kernels.records import QUAD, Bag, Node, Search, Split
+from truewood.kernels.records import QUAD, Bag, Node, Search, Split, widen
 from truewood.kernels.vectors import (
     LANES,
     Vector,
@@ -109,4 +109,6 @@ def partition(
         for at in range(0, right, LANES):
             store(bag.values, plane + left + at, load(bag.spare_values, at, LANES))
         store(bag.values, plane + end, next_values)
-    return Sides(left - start, largest(below), smallest(above), total(balance) > 0, blanks > 0)
+    return Sides(
+        left - start, widen(largest(below)), widen(smallest(above)), total(balance) > 0, blanks > 0
+    )

@@ -31,8 +31,8 @@ from truewood.kernels.vectors import (
 SWEPT_ROWS = 32
 """In a node of up to this many rows, every row's own code is tried as a cut."""
 _SWEPT_SPAN = 8
-_ROWS_AHEAD = 16
-_CACHED_ROWS = 2048
+_ROWS_AHEAD = 48
+_CACHED_ROWS = 8192
 
 repeat_quad = shuffler([0, 1, 2, 3] * 4)
 

@@ -4,19 +4,19 @@ import numpy as np
 
 from truewood.kernels.compiling import inlined
 from truewood.kernels.random import random_share
-from truewood.kernels.records import QUAD, Columns, Node, Search, widen
+from truewood.kernels.records import QUAD, Columns, Search, widen
 from truewood.kernels.sampling import count_not_above
 from truewood.kernels.vectors import LANES, Vector, lane, splat, store
 
 
 @inlined
 def _range_of_values(
-    search: Search, node: Node, first: int, blank: int, bounds: tuple[int, int]
+    search: Search, size: int, first: int, blank: int, bounds: tuple[int, int]
 ) -> tuple[int, int, int]:
     """The lowest and highest code that is not blank, and the number of blanks."""
     highest, lowest = bounds
     blanks = 0
-    for at in range(node.size):
+    for at in range(size):
         code = search.quads[first + at * QUAD]
         blanks += code == blank
         lowest = min(lowest, lowest if code == blank else code)
@@ -26,16 +26,16 @@ def _range_of_values(
 
 @inlined
 def draw_cut(
-    columns: Columns, search: Search, node: Node, slot: int, first: int, bounds: tuple[int, int]
+    columns: Columns, search: Search, size: int, slot: int, first: int, bounds: tuple[int, int]
 ) -> int:
     """Draw a cut for the column whose codes start at `quads[first]`, and note its threshold."""
     low, high = bounds
     column = search.drawn[slot]
     blank, levels = columns.blank_codes[column], columns.level_starts[column]
     if low < high and blank in (low, high):
-        lowest, highest, blanks = _range_of_values(search, node, first, blank, bounds)
+        lowest, highest, blanks = _range_of_values(search, size, first, blank, bounds)
         # Now and then the blanks alone go one way; at most half the time, if there is a choice.
-        if lowest == highest or random_share(search.random) < min(0.5, blanks / node.size):
+        if lowest == highest or random_share(search.random) < min(0.5, blanks / size):
             search.thresholds[slot] = np.nan
             return low if blank == low else highest
         low, high = lowest, highest
@@ -52,7 +52,7 @@ def draw_cut(
 def draw_cuts(
     columns: Columns,
     search: Search,
-    node: Node,
+    size: int,
     slots: tuple[int, int],
     offset: int,
     bounds: tuple[Vector, Vector],
@@ -62,4 +62,4 @@ def draw_cuts(
     store(search.cuts, 0, splat(np.int32(-1), LANES))
     for at in range(min(QUAD, end - first)):
         codes = (widen(lane(bounds[0], at)), widen(lane(bounds[1], at)))
-        search.cuts[at] = draw_cut(columns, search, node, first + at, offset + at, codes)
+        search.cuts[at] = draw_cut(columns, search, size, first + at, offset + at, codes)

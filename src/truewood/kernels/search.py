@@ -25,7 +25,7 @@ from truewood.kernels.scoring import no_leaders, score_cuts, winner
 from truewood.kernels.vectors import LANES, lane, lane_numbers, largest, shuffler, splat, store
 
 _first_quad = shuffler(range(QUAD))
-_FEWEST_BINS = 32
+_FEWEST_BINS = 16
 
 
 @inlined
@@ -82,7 +82,7 @@ def find_split(
     """
     columns, _, rules = problem
     best, leaders = Split(-1.0, 0, 0, False), no_leaders(search)
-    most_bins = min(MAX_BINS, max(_FEWEST_BINS, node.size // (2 * node.tallies)))
+    most_bins = min(MAX_BINS, max(_FEWEST_BINS, node.size // (4 * node.tallies)))
     if sorting is not None:
         most_bins = MAX_BINS
     wanted, skipped = rules.max_features, known
@@ -124,7 +124,7 @@ def find_split(
                 if alone:
                     continue
             if rules.random_cuts:
-                draw_cuts(columns, search, node, (slot, count), offset, (low, high))
+                draw_cuts(columns, search, node.size, (slot, count), offset, (low, high))
                 blocks, swept = 1, True
             else:
                 blocks, swept = propose_cuts(search, node, offset, (low, high), most_bins)

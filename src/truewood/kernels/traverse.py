@@ -23,7 +23,8 @@ from truewood.kernels.records import (
 )
 
 _GROUP = 8
-"""Rows that descend together. Each step waits on two loads, so one row alone leaves the CPU idle."""
+"""Rows that descend together. Each step waits on two loads, so one row alone leaves the CPU
+idle."""
 _STEPS = 4
 _NODES_PER_LINE = 4
 

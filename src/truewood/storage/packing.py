@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from truewood.kernels.records import Floats, Longs
+from truewood.kernels.records import Longs
 
 Tensors: TypeAlias = dict[str, NDArray[Any]]
 
@@ -42,7 +42,8 @@ def unpack_whole(name: str, tensors: Tensors, count: int) -> Longs:
 
 
 def pack_words(name: str, values: NDArray[Any]) -> Tensors:
-    """Any 64-bit values, by their bits: as they are, or as positions in a table of distinct ones."""
+    """Any 64-bit values, by their bits: as they are, or as positions in a table of distinct
+    ones."""
     words = values.view(np.uint64)
     if 2 * np.count_nonzero(np.diff(np.sort(words))) >= len(words):
         return {name: words}

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from truewood.kernels.records import NODE, SET_SPLIT
-from truewood.storage.packing import Tensors, pack_words, pack_whole, unpack_words, unpack_whole
+from truewood.storage.packing import Tensors, pack_whole, pack_words, unpack_whole, unpack_words
 from truewood.trees.arrays import DESCRIBED, ENTRIES, NODES, Trees, starts_from
 
 

@@ -7,6 +7,7 @@ rank by spelling, which owes nothing to the target but often groups relatives, a
 shrunk towards the overall mean, which a training row is shown as worked out from other rows.
 """
 
+import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from truewood.kernels.records import MAX_SET_LEVELS, Floats
-from truewood.tables.frames import is_text, label_of
+from truewood.tables.frames import FEW_ROWS, is_text, label_of
 
 FOLDS = 5
 _ALWAYS_FEW = 8
@@ -24,6 +25,7 @@ _AMPLE_ROWS = 50
 """With this many rows per category, one row hardly moves its category's mean."""
 _TRUSTED_ROWS = 10
 _MOST_DIRECTIONS = 3
+_BOOLEANS = {"true": True, "false": False}
 _DECIMALS = 9
 """Means are rounded, so that the target's scale cannot decide which of two equal ones is larger."""
 
@@ -152,31 +154,41 @@ class CategoryColumn:
         return pl.Enum([label for label in self.labels if label is not None])
 
     @cached_property
-    def _spellings(self) -> dict[str, str]:
-        """From the label of a number or a boolean to the way it was spelled in training."""
-        labels = self._known.categories
-        numbers = labels.cast(pl.Float64, strict=False)
-        pairs = zip(labels, numbers, strict=True)
-        by_value = {
-            label.lower() if number is None else label_of(number): label for label, number in pairs
-        }
-        return by_value | {label: label for label in labels}
+    def _by_label(self) -> dict[Any, int]:
+        return {label: at for at, label in enumerate(self.labels)}
 
-    def _labels_by_value(self, series: pl.Series) -> pl.Series:
-        values = series.fill_nan(None) if series.dtype.is_float() else series
-        if not values.count():
-            return values.cast(pl.String)
-        distinct = values.drop_nulls().unique()
-        labels = [self._spellings.get(label, label) for label in map(label_of, distinct)]
-        return values.replace_strict(distinct, labels, default=None, return_dtype=pl.String)
+    @cached_property
+    def _by_value(self) -> dict[Any, int]:
+        """Also by the number or boolean that a label spells, in case it now comes as one."""
+        spelled: dict[Any, int] = {}
+        for at, label in enumerate(self._known.categories):
+            with contextlib.suppress(ValueError):
+                spelled[
+                    _BOOLEANS[label.lower()] if label.lower() in _BOOLEANS else float(label)
+                ] = at
+        return spelled | self._by_label
 
     def codes(self, series: pl.Series) -> Positions:
         """Each row's position in `labels`, or one past the end."""
-        labels = series.cast(pl.String) if is_text(series.dtype) else self._labels_by_value(series)
-        codes = labels.cast(self._known, strict=False).to_physical().cast(pl.Int64)
-        positions = codes.fill_null(len(self.labels)).to_numpy()
-        if self.labels[-1] is None and labels.has_nulls():
-            return positions - labels.is_null().to_numpy()
+        unseen = len(self.labels)
+        if not is_text(series.dtype):
+            values, known = (
+                (None if value != value else value for value in series.to_list()),
+                self._by_value,
+            )
+            found = (
+                known.get(label_of(v) if v is not None else None, known.get(v, unseen))
+                for v in values
+            )
+            return np.fromiter(found, np.intp, len(series))
+        if len(series) <= FEW_ROWS:
+            return np.array(
+                [self._by_label.get(label, unseen) for label in series.to_list()], np.intp
+            )
+        codes = series.cast(pl.String).cast(self._known, strict=False).to_physical().cast(pl.Int64)
+        positions = codes.fill_null(unseen).to_numpy()
+        if self.labels[-1] is None and series.has_nulls():
+            return positions - series.is_null().to_numpy()
         return positions
 
     def features(self, series: pl.Series) -> list[Floats]:

@@ -17,6 +17,8 @@ from truewood.tables.matrix import Matrix, dense
 
 EXACT_INTEGERS = 2**53
 """float64 tells whole numbers apart up to here."""
+FEW_ROWS = 500
+"""Up to here plain Python is faster than the few polars calls that would replace it."""
 _POLARS_NUMBERS = {
     pl.Float32,
     pl.Float64,
@@ -46,7 +48,7 @@ class Table:
         """One column as a series."""
         if isinstance(self.data, pl.DataFrame):
             return self.data.to_series(position)
-        return as_series(dense(self.data[:, [position]])[:, 0])
+        return _from_vector(dense(self.data[:, [position]])[:, 0])
 
     def take(self, rows: np.ndarray) -> "Table":
         """The rows at some positions."""
@@ -68,11 +70,10 @@ def label_of(value: Any) -> str:
 
 def _from_objects(values: list[Any]) -> pl.Series:
     """Python objects as numbers if all are, as dates if all are, and otherwise as text."""
-    kinds = set(map(type, values))
-    if kinds <= {str, type(None)}:
-        return pl.Series(values, dtype=pl.String)
-    values = [None if _is_blank(value) else value for value in values]
+    values = [value if type(value) is str or not _is_blank(value) else None for value in values]
     kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {str}:
+        return pl.Series(values, dtype=pl.String)
     if any(issubclass(kind, dict | list | set | np.ndarray | complex) for kind in kinds):
         raise TypeError("Each cell of the argument must be a string, a number or a date.")
     for family in numbers.Number | np.bool_, datetime.date, datetime.timedelta, datetime.time:
@@ -95,12 +96,14 @@ def _from_pandas(series: Any) -> pl.Series:
     """Convert without pyarrow, which pandas users need not have."""
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return as_series(series.to_numpy())
+        return _from_vector(series.to_numpy())
     if zone := getattr(dtype, "tz", None):
         utc = as_series(series.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
         if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
             return utc.dt.convert_time_zone(name)
         return as_series(series.dt.tz_localize(None).to_numpy()) if zone.utcoffset(None) else utc
+    if len(series) <= FEW_ROWS and dtype.name != "category":
+        return _from_objects(series.tolist())
     codes, distinct = series.factorize()
     values = distinct.tolist()
     if dtype.name == "category":
@@ -123,6 +126,10 @@ def as_series(values: Any) -> pl.Series:
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if array.ndim != 1:
         raise InputError(f"Expected one value per row, but got an array of shape {array.shape}.")
+    return _from_vector(array)
+
+
+def _from_vector(array: np.ndarray) -> pl.Series:
     if array.dtype.kind in "mM" and np.datetime_data(array.dtype)[0] not in ("ms", "us", "ns"):
         array = array.astype(f"{array.dtype.kind}8[us]")
     if array.dtype.kind in "biufmM":
