@@ -142,7 +142,7 @@ def _peak_of_fit(library: str, problem: Problem, X: np.ndarray, y: np.ndarray) -
 
 
 def memory(problem: Problem) -> dict[str, dict[str, float]]:
-    # scikit-learn's 100 regression trees on a million rows would take 9 GB and a quarter of an hour.
+    # scikit-learn's 100 regression trees on a million rows would take over half an hour.
     if not problem.large or (problem.regression and problem.train.stop >= 1_000_000):
         return {}
     data = problem._replace(frame=None), problem.matrix()[problem.train], problem.y[problem.train]

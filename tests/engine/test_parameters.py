@@ -50,9 +50,11 @@ def assert_same_tree(ours, theirs, X):
 @pytest.mark.parametrize("criterion", ["squared_error", "poisson"])
 def test_regression_trees_equal_scikit_learns(curve, random, criterion, limit):
     data = *curve, random.uniform(0.5, 2, 600)
-    ours = tw.DecisionTreeRegressor(criterion=criterion, **limit).fit(*data)
+    ours = tw.DecisionTreeRegressor(criterion=criterion, random_state=0, **limit).fit(*data)
     assert_same_tree(
-        ours, tree.DecisionTreeRegressor(criterion=criterion, **limit).fit(*data), curve[0]
+        ours,
+        tree.DecisionTreeRegressor(criterion=criterion, random_state=0, **limit).fit(*data),
+        curve[0],
     )
 
 
@@ -71,9 +73,11 @@ def test_regression_trees_equal_scikit_learns(curve, random, criterion, limit):
 def test_classification_trees_equal_scikit_learns(curve, random, criterion, edges, limit):
     # Weights whose sums are exact: rounding makes scikit-learn split nodes that are pure.
     data = curve[0], np.digitize(curve[1], edges), random.integers(512, 2048, 600) / 1024
-    ours = tw.DecisionTreeClassifier(criterion=criterion, **limit).fit(*data)
+    ours = tw.DecisionTreeClassifier(criterion=criterion, random_state=0, **limit).fit(*data)
     assert_same_tree(
-        ours, tree.DecisionTreeClassifier(criterion=criterion, **limit).fit(*data), curve[0]
+        ours,
+        tree.DecisionTreeClassifier(criterion=criterion, random_state=0, **limit).fit(*data),
+        curve[0],
     )
 
 

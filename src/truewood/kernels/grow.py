@@ -113,6 +113,7 @@ def _grow_tree(
     medians: Medians | None,
     sapling: Sapling,
     row_count: int,
+    unconstrained: bool,
 ) -> int:
     """Grow one tree on the bag's rows, and return its number of nodes."""
     columns, targets, rules = problem
@@ -122,7 +123,6 @@ def _grow_tree(
     for at in range(row_count):
         root_weight += bag.weights[at]
     least_rows = max(rules.min_split_rows, 2 * rules.min_leaf_rows)
-    unconstrained = any_split_will_do(rules)
     _add_node(sapling, 0, 0, row_count, 0, 0)
     sapling.floors[0], sapling.ceilings[0] = -np.inf, np.inf
     sapling.pending[0] = 0
@@ -142,7 +142,7 @@ def _grow_tree(
         start, size = widen(sapling.starts[at]), widen(sapling.sizes[at])
         known = widen(sapling.constants[at])
         if size == 2 and unconstrained:
-            split, sides = split_two_rows(problem, bag, search, start, known)
+            split, sides = split_two_rows(columns, targets, bag, search, start, known)
             if split.gain < 0:
                 continue
         else:
@@ -211,11 +211,11 @@ def grow_trees(
     problem = (unchecked(columns), unchecked(targets), unchecked(rules))
     rows, space, growing = unchecked(bag), unchecked(search), unchecked(sapling)
     sorter, ranker = unchecked(sorting), unchecked(medians)
-    places = (0, 0, 0)
+    places, unconstrained = (0, 0, 0), any_split_will_do(problem[2], sampling.draws > 0)
     for tree in range(len(seeds)):
         space.random[0] = seeds[tree]
         size = fill_bag(sampling, problem[1], search.random, rows, search.quads)
-        count = _grow_tree(problem, rows, space, sorter, ranker, growing, size)
+        count = _grow_tree(problem, rows, space, sorter, ranker, growing, size, unconstrained)
         after = harvest_tree(
             problem[1], problem[2], rows, sorter, ranker, growing, count, unchecked(harvest), places
         )

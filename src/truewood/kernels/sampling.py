@@ -1,5 +1,9 @@
 """Draw the rows on which one tree grows."""
 
+from typing import Any
+
+from numpy.typing import NDArray
+
 from truewood.kernels.compiling import inlined, kernel, routine
 from truewood.kernels.memory import unchecked
 from truewood.kernels.random import random_below, random_share
@@ -7,7 +11,7 @@ from truewood.kernels.records import Bag, Floats, Ints, Sampling, Seeds, Targets
 
 
 @inlined
-def count_not_above(ascending: Floats, start: int, count: int, value: float) -> int:
+def count_not_above(ascending: NDArray[Any], start: int, count: int, value: float) -> int:
     """How many of `count` sorted values from `start` are at most `value`, without branching."""
     at = start
     while count > 1:

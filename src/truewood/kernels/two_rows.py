@@ -6,25 +6,26 @@ Every feature on which the rows differ gains the same, so the first one drawn wi
 from truewood.kernels.compiling import inlined
 from truewood.kernels.partition import Sides
 from truewood.kernels.random import random_below
-from truewood.kernels.random_cuts import draw_cut
-from truewood.kernels.records import QUAD, Bag, Columns, Rules, Search, Split, Targets, widen
+from truewood.kernels.records import Bag, Columns, Rules, Search, Split, Targets, widen
 
 
 @inlined
-def any_split_will_do(rules: Rules) -> bool:
-    """Whether no rule looks at a split's gain, or at its children's weights or values."""
+def any_split_will_do(rules: Rules, bootstrapped: bool) -> bool:
+    """Whether no rule looks at a split's gain, or at its children's weights or values.
+
+    Without a bootstrap, whole weights must give the very tree that repeated rows would, so a node
+    may not use random numbers differently for having only two rows.
+    """
     looks_at_gain = rules.max_leaves > 0 or rules.min_gain > 0 or rules.leaf_cost > 0
-    return not (
-        looks_at_gain or rules.min_leaf_share > 0 or rules.monotonic or rules.positive_leaves
-    )
+    looks_at_children = rules.min_leaf_share > 0 or rules.monotonic or rules.positive_leaves
+    return bootstrapped and not (looks_at_gain or looks_at_children or rules.random_cuts)
 
 
 @inlined
 def split_two_rows(
-    problem: tuple[Columns, Targets, Rules], bag: Bag, search: Search, start: int, known: int
+    columns: Columns, targets: Targets, bag: Bag, search: Search, start: int, known: int
 ) -> tuple[Split, Sides]:
     """Do the work of both `find_split` and `partition`."""
-    columns, targets, rules = problem
     differ, features = False, search.features
     for plane in range(targets.planes):
         differ |= bag.values[plane * bag.pitch + start] != bag.values[plane * bag.pitch + start + 1]
@@ -40,9 +41,6 @@ def split_two_rows(
         return Split(-1.0, 0, 0, False), Sides(0, 0, 0, False, False)
 
     low, high = min(first, second), max(first, second)
-    if rules.random_cuts:
-        search.quads[0], search.quads[QUAD] = first, second
-        draw_cut(columns, search, 2, 0, 0, (low, high))
     left, right = start + (first > second), start + (first < second)
     bag.rows[start], bag.rows[start + 1] = bag.rows[left], bag.rows[right]
     bag.weights[start], bag.weights[start + 1] = bag.weights[left], bag.weights[right]

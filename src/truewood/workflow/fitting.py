@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from truewood.errors import InputError
 from truewood.estimators.forest import RandomForestClassifier, RandomForestRegressor
-from truewood.estimators.outputs import class_numbers
+from truewood.estimators.outputs import Outputs
 from truewood.evaluation import findings
 from truewood.evaluation.comparing import evaluate
 from truewood.resampling import designs
@@ -38,10 +39,11 @@ def _read_target(cells: pl.Series) -> pl.Series:
     return cells.fill_nan(None) if cells.dtype.is_float() else cells
 
 
-def _labels(target: pl.Series) -> Any:
-    if is_text(target.dtype) or (target.dtype.is_numeric() and (target != target.round()).any()):
-        return target.cast(pl.String).to_numpy()
-    return target.to_numpy() if target.dtype != pl.Decimal else target.cast(pl.Int64).to_numpy()
+def _classes(target: pl.Series) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The sorted labels, and each row's position among them."""
+    if is_text(target.dtype) or target.dtype == pl.Decimal or target.dtype == pl.Int128:
+        target = target.cast(pl.String)
+    return target.unique().sort().to_numpy(writable=True), group_numbers(target, len(target))
 
 
 def _sampled(moments: Positions, sample: int | None, holdout: int, seed: int) -> Positions:
@@ -128,12 +130,10 @@ def fit(
     forest: Any = RandomForestClassifier if judge.for_classes else RandomForestRegressor
     forest = forest(random_state=random_state, n_jobs=n_jobs, verbose=verbose)
     if judge.for_classes:
-        answers = _labels(y)
-        classes, truth = class_numbers(answers)
+        classes, truth = _classes(y)
         data = Data(X, truth, len(classes))
     else:
         data = Data(X, y.cast(pl.Float64).to_numpy(), 0)
-        answers = np.log1p(data.truth) if judge.name == "rmsle" else data.truth
 
     if holdout:
         design = designs.last_rows(holdout, moments, groups)
@@ -147,8 +147,11 @@ def fit(
     evaluation, seed_sds = evaluate(
         candidates, data, judge, design, seed=random_state, n_jobs=n_jobs, shown=verbose
     )
-    forest.fit(X, answers).set_params(verbose=0, n_jobs=None)
-    formats = {name: formats[name] for name in used if name in formats}
-    return Model(
-        forest, target, formats, judge.name == "rmsle", rows, evaluation, seed_sds[FOREST], notes
+    log_target = judge.name == "rmsle"
+    forest.fit(X, np.log1p(data.truth) if log_target else data.truth).set_params(
+        verbose=0, n_jobs=None
     )
+    if judge.for_classes:
+        forest.adopt(forest.fitted._replace(outputs=Outputs(forest.criterion, 1, [classes])))
+    formats = {name: formats[name] for name in used if name in formats}
+    return Model(forest, target, formats, log_target, rows, evaluation, seed_sds[FOREST], notes)
