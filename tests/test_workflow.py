@@ -52,7 +52,9 @@ def test_a_file_a_frame_and_any_thread_count_agree(shop, tmp_path):
 )
 def test_the_task_is_inferred(values, task):
     table = pl.DataFrame({"x": range(120), "y": np.resize(values, 120)})
-    assert tw.fit(table, "y", holdout=30).task == task
+    model = tw.fit(table, "y", holdout=30)
+    assert model.task == task
+    assert task == "regression" or set(model.predict(table).tolist()) == set(values)
 
 
 @pytest.mark.parametrize("metric", ["rmse", "rmsle", "mae", "r2"])

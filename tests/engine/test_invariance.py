@@ -108,7 +108,7 @@ def test_every_form_of_a_matrix_gives_the_same_model(random, form):
     )
 
 
-@pytest.mark.parametrize("rows", [1, 3, 7, 8, 9, 65, 1000])
+@pytest.mark.parametrize("rows", [1, 3, 15, 16, 17, 513, 1000])
 def test_a_row_gets_the_same_answer_in_any_batch(rows):
     X, y, new = noisy(5, 1000)
     model = small(tw.RandomForestRegressor).fit(X, y)

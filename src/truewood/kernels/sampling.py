@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from truewood.kernels.compiling import inlined, kernel, routine
 from truewood.kernels.memory import unchecked
 from truewood.kernels.random import random_below, random_share
-from truewood.kernels.records import Bag, Floats, Ints, Sampling, Seeds, Targets
+from truewood.kernels.records import Bag, Ints, Sampling, Seeds, Targets
 
 
 @inlined

@@ -6,6 +6,8 @@ doubled, the first copy with the lowest key for a blank and the second with the 
 node's `test` picks the copy that sends them its way and no step has to branch.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from truewood.kernels.compiling import inlined, kernel, routine
@@ -22,11 +24,25 @@ from truewood.kernels.records import (
     widen,
 )
 
-_GROUP = 8
+_GROUP = 16
 """Rows that descend together. Each step waits on two loads, so one row alone leaves the CPU
 idle."""
 _STEPS = 4
-_NODES_PER_LINE = 4
+_NODES_PER_LINE, _KEYS_PER_LINE = 4, 8
+_FEW_ROWS = 16
+_ROWS_AT_ONCE = 512
+"""A block is gone through in stretches that stay in the cache for all their steps."""
+_CACHED_KEYS = 1 << 16
+_MOSTLY_READ_PITCH = 64
+
+
+class Answers(NamedTuple):
+    """Where `route` puts what it finds."""
+
+    sums: Floats
+    leaves: Ints
+    channels: int
+    trees: int
 
 
 @routine
@@ -55,26 +71,43 @@ def _step(nodes: Nodes, at: int, block: Keys, row: int, shift: int) -> int:
 
 
 @inlined
-def _walk(nodes: Nodes, block: Keys, row: int, shift: int) -> int:
-    """One row's leaf, by the plain method, which also knows splits by sets of categories."""
-    at = 0
-    while nodes[np.uint64(at)]["test"]:
-        node = nodes[np.uint64(at)]
-        if node["test"] < SET_SPLIT:
-            at = _step(nodes, at, block, row, shift)
-        else:
-            code = value_of(block[row + ((node["test"] - SET_SPLIT) >> shift)])
-            right = (
-                widen(node["key"]) >> int(code)
-                if 0 <= code < MAX_SET_LEVELS
-                else widen(node["test"])
-            )
-            at = node["child"] + (right & 1)
-    return at
+def _any_step(nodes: Nodes, at: int, block: Keys, row: int, shift: int) -> int:
+    """`_step`, for a node that may split by a set of categories."""
+    node = nodes[np.uint64(at)]
+    if node["test"] < SET_SPLIT:
+        return _step(nodes, at, block, row, shift)
+    code = value_of(block[row + ((node["test"] - SET_SPLIT) >> shift)])
+    known = 0 <= code < MAX_SET_LEVELS
+    return widen(node["child"]) + (
+        (widen(node["key"]) >> int(code) if known else widen(node["test"])) & 1
+    )
 
 
 @inlined
-def _descend(
+def _descend_trees(
+    nodes: Nodes,
+    starts: Longs,
+    block: Keys,
+    row: tuple[int, int],
+    moving: Ints,
+    count: int,
+    leaves: Ints,
+) -> None:
+    """Fill `leaves` for one row and the `count` (node, tree) pairs in `moving`. The trees take turns
+    at a step each, so that their waits for memory overlap."""
+    while count:
+        still = 0
+        for at in range(count):
+            place, tree = moving[2 * at], moving[2 * at + 1]
+            following = _any_step(nodes, starts[tree] + place, block, row[0], row[1])
+            prefetch(nodes, starts[tree] + following)
+            leaves[tree], moving[2 * still], moving[2 * still + 1] = following, following, tree
+            still += following != place
+        count = still
+
+
+@inlined
+def _descend_rows(
     nodes: Nodes,
     block: Keys,
     layout: tuple[int, int],
@@ -110,6 +143,28 @@ def _descend(
     return stragglers
 
 
+@inlined
+def _deliver(
+    leaf: int,
+    payload: np.uint64,
+    entries: tuple[Ints, Floats, int],
+    out: Answers,
+    row: int,
+    tree: int,
+) -> None:
+    if out.channels == 1:
+        out.sums[row] += np.uint64(payload).view(np.float64)
+    elif out.channels == 0:
+        out.leaves[row * out.trees + tree] = leaf
+    else:
+        entry_channels, entry_values, first = entries
+        entry, channel = first + widen(payload), 0
+        while channel >= 0:
+            channel = entry_channels[entry]
+            out.sums[row * out.channels + max(channel, ~channel)] += entry_values[entry]
+            entry += 1
+
+
 @kernel
 def route(
     values: Floats,
@@ -128,38 +183,53 @@ def route(
 ) -> None:
     """Add each tree's predictions to `sums` (rows x channels) or, if that is empty, fill `leaves`
     (rows x trees). Unless `skipped` is empty, a row skips tree t if its bit t is set."""
-    rows, trees = len(values) // features, starts.shape[1] - 1
-    channels, steps = len(sums) // rows, 2 * _STEPS
+    rows, trees, skips = len(values) // features, starts.shape[1] - 1, len(skipped) > 0
     staged, moving, reached = unchecked(block), unchecked(scratch), unchecked(found)
-    totals, skips = unchecked(sums), len(skipped) > 0
+    out = unchecked(Answers(sums, leaves, len(sums) // rows, trees))
+    channels, shares, node_starts = (
+        unchecked(entry_channels),
+        unchecked(entry_values),
+        unchecked(starts[0]),
+    )
     pitch, shift = _stage(unchecked(values), rows, features, staged)
+    if has_sets or rows < _FEW_ROWS:
+        for row in range(rows):
+            count = 0
+            for tree in range(trees):
+                moving[2 * count], moving[2 * count + 1], reached[tree] = 0, tree, -1
+                count += not (skips and skipped[row] >> tree & 1)
+            _descend_trees(nodes, node_starts, staged, (row * pitch, shift), moving, count, reached)
+            for tree in range(trees):
+                if reached[tree] >= 0:
+                    payload = nodes[node_starts[tree] + reached[tree]]["key"]
+                    _deliver(
+                        reached[tree], payload, (channels, shares, starts[2, tree]), out, row, tree
+                    )
+        return
+
+    steps = 2 * _STEPS
     for tree in range(trees):
-        own, count = nodes[starts[0, tree] : starts[0, tree + 1]], 0
+        own, entries = (
+            nodes[node_starts[tree] : node_starts[tree + 1]],
+            (channels, shares, starts[2, tree]),
+        )
         if len(own) < 4 * _NODES_PER_LINE * rows:
             # Much of the tree will be visited, and memory is read far faster in order.
             for at in range(0, len(own), _NODES_PER_LINE):
                 prefetch(own, at)
-        for row in range(rows):
-            moving[2 * count], moving[2 * count + 1] = 0, row
-            count += not (skips and skipped[row] >> tree & 1)
-        if has_sets or count < _GROUP // 2:
-            for at in range(count):
-                reached[moving[2 * at + 1]] = _walk(own, staged, moving[2 * at + 1] * pitch, shift)
-        else:
+        for first in range(0, rows, _ROWS_AT_ONCE):
+            end, count = min(first + _ROWS_AT_ONCE, rows), 0
+            if pitch * rows > _CACHED_KEYS and pitch < _MOSTLY_READ_PITCH:
+                for at in range(first * pitch, end * pitch, _KEYS_PER_LINE):
+                    prefetch(staged, at)
+            for row in range(first, end):
+                moving[2 * count], moving[2 * count + 1], reached[row] = 0, row, -1
+                count += not (skips and skipped[row] >> tree & 1)
             # A forest's trees are alike, so learn how far most rows go before it pays to look.
-            stragglers = _descend(own, staged, (pitch, shift), moving, count, reached, steps)
+            stragglers = _descend_rows(own, staged, (pitch, shift), moving, count, reached, steps)
             steps = steps + 1 if 2 * stragglers > count else max(1, steps - 1)
-        for row in range(rows):
-            if skips and skipped[row] >> tree & 1:
-                continue
-            payload = own[np.uint64(reached[row])]["key"]
-            if channels == 1:
-                totals[row] += np.uint64(payload).view(np.float64)
-            elif channels == 0:
-                leaves[row * trees + tree] = reached[row]
-            else:
-                entry, channel = np.uint64(starts[2, tree]) + payload, 0
-                while channel >= 0:
-                    channel = entry_channels[entry]
-                    totals[row * channels + max(channel, ~channel)] += entry_values[entry]
-                    entry += np.uint64(1)
+            for row in range(first, end):
+                if reached[row] >= 0:
+                    _deliver(
+                        reached[row], own[np.uint64(reached[row])]["key"], entries, out, row, tree
+                    )

@@ -10,8 +10,8 @@ from truewood.tables.matrix import Matrix, dense
 from truewood.threads import share, stretches, thread_count
 from truewood.trees.arrays import Trees
 
-_BLOCK_CELLS = 40_000
-_CELLS_PER_NODE = 6
+_FEWEST_BLOCK_CELLS, _MOST_BLOCK_CELLS = 40_000, 1_000_000
+_CELLS_PER_NODE = 32
 _FEWEST_BLOCK_ROWS = 128
 _ROUTES_WORTH_A_THREAD = 1 << 14
 _NO_SUMS, _NO_LEAVES, _NONE_SKIPPED = (
@@ -27,14 +27,14 @@ def _route(
     rows, features = matrix.shape
     threads = thread_count(n_jobs) if rows * len(trees) > _ROUTES_WORTH_A_THREAD else 1
     # A tree is fetched from memory once for each block, so larger trees want larger blocks.
-    cells = min(
-        max(_CELLS_PER_NODE * len(trees.nodes) // len(trees), _BLOCK_CELLS), 5 * _BLOCK_CELLS
-    )
+    cells = _CELLS_PER_NODE * len(trees.nodes) // len(trees)
+    cells = min(max(cells, _FEWEST_BLOCK_CELLS), _MOST_BLOCK_CELLS)
     longest = min(max(_FEWEST_BLOCK_ROWS, cells // features), -(-rows // threads))
 
     def work(blocks: Iterator[slice]) -> None:
         staged = np.empty(2 * longest * (features + 1), np.uint64)
-        moving, found = np.empty(2 * longest + SLACK, np.int32), np.empty(longest, np.int32)
+        most = max(longest, len(trees))
+        moving, found = np.empty(2 * most + SLACK, np.int32), np.empty(most, np.int32)
         for block in blocks:
             route(
                 np.array(dense(matrix[block]), np.float64, order="C").reshape(-1),
