@@ -74,8 +74,35 @@ def test_separators_line_ends_and_encodings(read, separator, line_end, encoding)
     }
 
 
+@pytest.mark.parametrize(
+    ("above", "below", "notice"),
+    [
+        ("Sales report\n\n", "", "Sales report"),
+        ("Sales report,,,,\n,,,,\n", "", "Sales report"),
+        ("Source,ledger\n", "", "ledger"),
+        ("", "Total,,3,7.5,\n", "totals"),
+    ],
+)
+def test_titles_and_totals_are_set_aside_with_a_notice(read, caplog, above, below, notice):
+    clean = "shop,town,units,price,open\na,x,1,2.5,yes\nb,y,2,5,no\n"
+    assert read(above + clean + below).equals(read(clean))
+    assert [notice in message for message in caplog.messages] == [True]
+
+
+def test_a_company_called_total_is_not_a_row_of_totals(read):
+    assert read("firm,staff\nShell,90\nBP,70\nTotal,100\n").shape == (3, 2)
+
+
+def test_numbers_that_stay_text_get_a_notice(read, caplog):
+    assert read("a;b\n1,5;x\n2,25;y\n")["a"].to_list() == ["1,5", "2,25"]
+    assert caplog.messages == [
+        "'a' looks like numbers, but was read as text: it has '1,5' in row 1."
+    ]
+
+
 def test_one_column_is_one_column(read):
     assert read("price\n1\n2\n").to_dict(as_series=False) == {"price": [1, 2]}
+    assert read("note\na;b\nc\nd\n")["note"].to_list() == ["a;b", "c", "d"]
 
 
 def test_dates_that_read_both_ways_need_their_order(read):

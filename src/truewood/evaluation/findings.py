@@ -26,13 +26,5 @@ def blank_targets(target: str, count: int) -> list[Finding]:
 
 def numbers_read_as_text(table: pl.DataFrame) -> list[Finding]:
     """Name the text columns that were probably meant as numbers."""
-    return [
-        Finding(
-            "read_as_text",
-            [column.name],
-            f"{column.name!r} looks like numbers, but was read as text: it has "
-            f"{text.first_misfit(column)}.",
-        )
-        for column in table
-        if column.dtype == pl.String and text.resembles_numbers(column)
-    ]
+    notices = text.numbers_read_as_text(table).items()
+    return [Finding("read_as_text", [name], notice) for name, notice in notices]

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import itertools
 import logging
 from collections import Counter
 from pathlib import Path
@@ -13,12 +12,10 @@ import polars as pl
 from truewood.errors import InputError, listing
 from truewood.files import FilePath
 from truewood.tables import text
+from truewood.tables.layout import Layout, ends_in_totals, find_layout
 from truewood.tables.writing import unescape
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1250", "cp1251"]
-_SEPARATORS = ",;\t|"
-_SAMPLE_CHARACTERS = 1 << 18
-_SAMPLE_ROWS = 50
 _log = logging.getLogger(__name__)
 
 
@@ -37,54 +34,45 @@ def _decode(data: bytes, path: Path, encoding: str | None) -> str:
         raise InputError(f"{path} cannot be read as {encoding}: {error}.") from None
 
 
-def _first_rows(content: str, separator: str) -> list[list[str]]:
-    rows = csv.reader(io.StringIO(content[:_SAMPLE_CHARACTERS], newline=""), delimiter=separator)
-    return list(itertools.islice(filter(None, rows), _SAMPLE_ROWS))
-
-
-def _separator(content: str) -> str:
-    """The one that cuts the most rows into as many fields as the header, and that into several."""
-
-    def agreement(separator: str) -> tuple[int, int]:
-        widths = [len(row) for row in _first_rows(content, separator)]
-        return (widths.count(widths[0]), widths[0]) if widths[0] > 1 else (0, 0)
-
-    return max(_SEPARATORS, key=agreement)
-
-
-def _why_unreadable(content: str, separator: str, width: int) -> str | None:
-    rows = csv.reader(io.StringIO(content, newline=""), delimiter=separator, strict=True)
+def _why_unreadable(content: str, layout: Layout) -> str | None:
+    lines = io.StringIO(content[layout.start :], newline="")
+    rows, width = csv.reader(lines, delimiter=layout.separator, strict=True), len(layout.header)
+    above = content.count(layout.line_end, 0, layout.start)
     try:
         for row in rows:
             if len(row) > width:
-                return f"line {rows.line_num:,} has {len(row)} fields, but the header has {width}"
+                return f"line {above + rows.line_num:,} has {len(row)} fields, but the header has {width}"
     except csv.Error as error:
-        return f"line {rows.line_num:,} is not valid CSV ({error})"
+        return f"line {above + rows.line_num:,} is not valid CSV ({error})"
     return None
 
 
 def _read_csv(content: str, path: Path) -> pl.DataFrame:
-    if not (content := content.lstrip("\r\n")).strip():
+    if not content or content.isspace():
         raise InputError(f"{path} is empty.")
-    separator = _separator(content)
-    header = unescape(pl.Series(_first_rows(content, separator)[0])).str.strip_chars().to_list()
+    layout = find_layout(content)
+    header = unescape(pl.Series(layout.header)).str.strip_chars().to_list()
     names = [name or f"column {at + 1}" for at, name in enumerate(header)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"More than one column of {path} is named {listing(repeated)}.")
-    line_end = "\n" if "\n" in content[:_SAMPLE_CHARACTERS] or "\r" not in content else "\r"
     try:
         cells = pl.read_csv(
-            content.encode(),
-            separator=separator,
-            eol_char=line_end,
+            content[layout.start :].encode(),
+            separator=layout.separator,
+            eol_char=layout.line_end,
             infer_schema=False,
             new_columns=names,
         )
     except pl.exceptions.PolarsError as error:
-        cause = _why_unreadable(content, separator, len(names)) or str(error).splitlines()[0]
+        cause = _why_unreadable(content, layout) or str(error).splitlines()[0]
         raise InputError(f"{path} cannot be read: {cause}.") from None
+    if above := content[: layout.start].strip():
+        _log.warning("Set aside what is above the header of %s: %.60r.", path, above)
     if cells.width > 1:
         cells = cells.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+    if ends_in_totals(cells):
+        _log.warning("Set aside the last row of %s, which holds totals.", path)
+        cells = cells[:-1]
     kept = [column for column, name in zip(cells, header, strict=True) if name or column.count()]
     return pl.DataFrame([unescape(column) for column in kept])
 
@@ -122,4 +110,7 @@ def read_table(
 
     `date_order`, "dmy" or "mdy", is needed only if dates such as 01/02/2024 read both ways.
     """
-    return type_columns(read_cells(path, encoding), date_order)[0]
+    table, _ = type_columns(read_cells(path, encoding), date_order)
+    for notice in text.numbers_read_as_text(table).values():
+        _log.warning(notice)
+    return table

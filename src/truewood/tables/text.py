@@ -31,7 +31,7 @@ _BLANK_MARKS = [
     "nan",
     "NaT",
 ]
-_BLANK_MARKS += ["None", "NULL", "null"]
+_BLANK_MARKS += ["None", "NULL", "null", "#DIV/0!", "#NAME?", "#NUM!", "#REF!", "#VALUE!"]
 _CODE = r"^0\d+$"
 """A leading zero marks a code, such as a postcode, whose spelling is part of its value."""
 _GLANCE = 200
@@ -177,6 +177,15 @@ def resembles_numbers(cells: pl.Series) -> bool:
         _CODE
     )
     return numeric.sum() > 0.95 * len(values)
+
+
+def numbers_read_as_text(table: pl.DataFrame) -> dict[str, str]:
+    """A sentence for each text column that was probably meant as numbers."""
+    return {
+        column.name: f"{column.name!r} looks like numbers, but was read as text: it has {first_misfit(column)}."
+        for column in table
+        if column.dtype == pl.String and resembles_numbers(column)
+    }
 
 
 def first_misfit(cells: pl.Series, forms: Sequence[str] = (NUMBER, *_DATES)) -> str:
