@@ -73,7 +73,7 @@ def test_categories_are_matched_by_value():
     model = forest(
         pd.DataFrame({"code": pd.Categorical(np.repeat([7, 3, 5], [40, 120, 40]))}), PRICE
     )
-    for codes in [5.0, 7.0], pd.Categorical([5.0, 7.0], [7.0, 1.5, 5.0]), ["5", "7"]:
+    for codes in [5.0, 7.0], pd.Categorical([5.0, 7.0], [7.0, 1.5, 5.0]), ["5", "7.0"]:
         assert model.predict(pd.DataFrame({"code": codes})).tolist() == [50, 0]
     model = forest(
         pl.DataFrame({"width": np.repeat(["1.50", "wide", "2.0"], [40, 120, 40])}), PRICE
@@ -105,6 +105,28 @@ def test_thousands_of_meaningless_categories_do_no_harm(random):
         tw.RandomForestRegressor(oob_score=True, random_state=0).fit(X[["shop"]], y).oob_score_
     )
     assert out_of_bag < 0
+
+
+@pytest.mark.parametrize(
+    ("rows", "levels", "effect"), [(2000, 36, 0), (2000, 36, 0.25), (300, 8, 0)]
+)
+def test_categories_do_not_leak_the_target_into_the_out_of_bag_score(random, rows, levels, effect):
+    codes = random.integers(0, levels, (3 * rows, 20))
+    y = effect * sum(random.normal(size=levels)[column] for column in codes.T) + random.normal(
+        size=3 * rows
+    )
+    X = pl.DataFrame(codes).cast(pl.String)
+    model = tw.RandomForestRegressor(max_features=0.3, oob_score=True, random_state=0).fit(
+        X[:rows], y[:rows]
+    )
+    assert model.oob_score_ < model.score(X[rows:], y[rows:]) + 0.05
+
+
+def test_columns_that_are_not_used_may_hold_anything():
+    X = pd.DataFrame({"^city$": CITY, "tags": [[1], [2]] * 100})
+    assert np.array_equal(forest(X[["^city$"]], PRICE).predict(X), PRICE)
+    with pytest.raises(ValueError, match="'tags' holds"):
+        forest(X, PRICE)
 
 
 def test_thousands_of_meaningful_categories_are_learned(random):

@@ -51,6 +51,8 @@ def read(tmp_path):
             ["2024-01-01T12:00:00+02:00", "2024-01-01T10:00:00Z"],
             [datetime(2024, 1, 1, 10, tzinfo=UTC)] * 2,
         ),
+        (["2024-01", "2024-12"], [date(2024, 1, 1), date(2024, 12, 1)]),
+        (["2.5", "#DIV/0!"], [2.5, None]),
         (["1.2.3", "1.2.4"], ["1.2.3", "1.2.4"]),
     ],
     ids=lambda cells: str(cells[-1]),
@@ -117,6 +119,7 @@ def test_dates_that_read_both_ways_need_their_order(read):
     ("content", "message"),
     [
         ("", "empty"),
+        ("^a$,b\n1,2\n", "Rename"),
         ("a,b\n1,2\n1,2,3\n", "line 3 has 3 fields"),
         ("a,a\n1,2\n", "named 'a'"),
         ("PAR1 cut", "cannot be read"),

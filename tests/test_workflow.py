@@ -113,6 +113,31 @@ def test_a_class_of_one_row_breaks_nothing(shop):
     )
 
 
+@pytest.mark.parametrize("metric", ["f1", "recall", "balanced_accuracy", "auc"])
+def test_a_class_missing_from_a_split_breaks_nothing(random, metric):
+    x, day = random.normal(size=200), np.arange(200)
+    table = pl.DataFrame({"x": x, "day": day, "y": (day > 40) & (x > 0)})
+    assert tw.fit(table, "y", time="day", metric=metric).to_dict()["score"] > 0.6
+
+
+def test_a_rare_class_is_named_and_does_not_inflate_balanced_accuracy(random):
+    table = pl.DataFrame({"x": random.normal(size=200), "y": np.arange(200) < 2})
+    result = tw.fit(table, "y", metric="balanced_accuracy").to_dict()
+    assert (result["baseline"], result["findings"][0]["kind"]) == (0.5, "rare_class")
+    with pytest.raises(tw.InputError, match="in all 10 sampled rows"):
+        tw.fit(table, "y", sample=10)
+
+
+def test_blanks_spelled_differently_from_training_get_a_notice(caplog):
+    model = tw.fit(
+        pl.DataFrame({"pool": ["NA", "big"] * 10, "y": [1.5, 9.5] * 10}), "y", task="regression"
+    )
+    model.predict(pl.DataFrame({"pool": ["NA", "new"]}))
+    assert not caplog.messages
+    model.predict(pl.DataFrame({"pool": [None, "big"]}))
+    assert "Blanks in 'pool'" in caplog.text
+
+
 def test_new_rows_are_read_as_the_training_rows_were(tmp_path):
     days = [f"{day:02}/{month:02}/2024" for month in (1, 2, 3) for day in range(1, 29)]
     table = pl.DataFrame(

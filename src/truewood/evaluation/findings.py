@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from truewood.errors import listing
+from truewood.resampling.designs import FOLDS
 from truewood.tables import text
 
 
@@ -22,6 +24,14 @@ def blank_targets(target: str, count: int) -> list[Finding]:
         f"{count:,} {'rows have' if count > 1 else 'row has'} a blank {target!r}, and took no part."
     )
     return [Finding("blank_target", [target], message)] if count else []
+
+
+def rare_classes(target: pl.Series) -> list[Finding]:
+    """Name the classes with too few rows to appear in every fold."""
+    counts = target.alias("label").value_counts().sort("label")
+    rare = counts.filter(pl.col("count") < FOLDS)["label"].to_list()
+    message = f"Fewer than {FOLDS} rows have the class {listing(rare)}: too few to judge it by."
+    return [Finding("rare_class", [target.name], message)] if rare else []
 
 
 def numbers_read_as_text(table: pl.DataFrame) -> list[Finding]:

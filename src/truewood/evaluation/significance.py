@@ -36,7 +36,7 @@ def estimate(evidence: Evidence, overlap: float, inflation: float = 1.0) -> Esti
     values = evidence.replicates[~np.isnan(evidence.replicates)]
     if (count := len(values)) < 2:
         raise InputError(
-            "The metric is undefined on the test rows, whose target never varies. Choose another."
+            "The metric is undefined on test rows that are too few or all alike. Choose another."
         )
     variance = (1 / count + overlap) * values.var(ddof=1) + (evidence.class_effects**2).sum()
     mean, error = float(values.mean()), float(np.sqrt(inflation * variance))

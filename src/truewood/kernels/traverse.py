@@ -93,8 +93,8 @@ def _descend_trees(
     count: int,
     leaves: Ints,
 ) -> None:
-    """Fill `leaves` for one row and the `count` (node, tree) pairs in `moving`. The trees take turns
-    at a step each, so that their waits for memory overlap."""
+    """Fill `leaves` for one row and the `count` (node, tree) pairs in `moving`. The trees take
+    turns at a step each, so that their waits for memory overlap."""
     while count:
         still = 0
         for at in range(count):

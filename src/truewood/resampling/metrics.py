@@ -125,7 +125,9 @@ def _on_labels(function: Callable[..., float]) -> Callable[[Answers, Floats | No
 
 
 def _balanced_accuracy(answers: Answers, weights: Floats | None) -> float:
-    options = {"labels": np.unique(answers.truth), "average": "macro", "sample_weight": weights}
+    if len(present := np.unique(answers.truth)) < 2:
+        return math.nan
+    options = {"labels": present, "average": "macro", "sample_weight": weights}
     return float(metrics.recall_score(answers.truth, answers.predicted, **options))
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.utils import _safe_indexing
 
 from truewood.resampling.designs import Split
@@ -41,7 +42,10 @@ def _configured(estimator: Any, **settings: int) -> Any:
 
 def _answer(task: Task, data: Data, n_jobs: int) -> Answers:
     train, test = task.split
-    model = _configured(task.estimator, random_state=task.seed, n_jobs=n_jobs)
+    # With one class to learn from there is one possible answer, and many estimators refuse to fit.
+    is_settled = data.class_count and np.ptp(data.truth[train]) == 0
+    estimator = DummyClassifier() if is_settled else task.estimator
+    model = _configured(estimator, random_state=task.seed, n_jobs=n_jobs)
     model.fit(_safe_indexing(data.X, train), data.truth[train])
     tested, shares = _safe_indexing(data.X, test), np.zeros((len(test), data.class_count))
     if not data.class_count:

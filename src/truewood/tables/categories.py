@@ -1,10 +1,11 @@
 """Columns of text or categories.
 
 A category becomes numbers through a lookup table, so a threshold on one is a split by a set of
-categories. With few categories the number is the category's rank by mean target. With many, that
-rank would carry each row's own target and a tree would learn noise from it. They get instead their
-rank by spelling, which owes nothing to the target but often groups relatives, and their mean target
-shrunk towards the overall mean, which a training row is shown as worked out from other rows.
+categories. Ranking them by mean target puts the best sets one split away, but the ranks carry each
+row's own target, and a tree learns noise from that unless the real differences dwarf it. So other
+columns are ranked by spelling, which owes nothing to the target but often groups relatives. If
+their categories differ by more than chance, they also get their mean target, shrunk towards the
+overall mean, which a training row is shown as worked out from other rows.
 """
 
 import contextlib
@@ -23,9 +24,10 @@ FOLDS = 5
 _ALWAYS_FEW = 8
 _AMPLE_ROWS = 50
 """With this many rows per category, one row hardly moves its category's mean."""
+_TOLERABLE_NOISE = 0.1
+_SIGNIFICANT_DEVIATIONS = 3
 _TRUSTED_ROWS = 10
 _MOST_DIRECTIONS = 3
-_BOOLEANS = {"true": True, "false": False}
 _DECIMALS = 9
 """Means are rounded, so that the target's scale cannot decide which of two equal ones is larger."""
 
@@ -39,6 +41,14 @@ class Guide(NamedTuple):
     classes: int  # if not 0, the one plane holds class numbers
     weights: Floats
     folds: Positions | None  # None for a single tree, which must see its rows as `predict` does
+
+
+def _value_of(label: str) -> str:
+    """One spelling for each number or boolean, by which a label not seen as written is matched."""
+    for kind in int, float:
+        with contextlib.suppress(ValueError):
+            return label_of(kind(label))
+    return label.lower() if label.lower() in ("true", "false") else label
 
 
 def _scores(codes: Positions, count: int, guide: Guide, most: int) -> list[Floats]:
@@ -64,17 +74,23 @@ def _scores(codes: Positions, count: int, guide: Guide, most: int) -> list[Float
     return [score / (np.abs(score).max() or 1) for score in centred]
 
 
-def _prior_weight(codes: Positions, score: Floats, weights: Floats) -> float:
-    """The weight of rows that the overall mean is worth when estimating a category's: the variance
-    within categories over that between them. It is infinite if they do not seem to differ."""
+def _variance_analysis(codes: Positions, score: Floats, guide: Guide) -> tuple[float, float]:
+    """What share of the differences between categories is noise; and the weight of rows that the
+    overall mean is worth in estimating a category's, which is infinite if chance explains them."""
+    weights = guide.weights
     sizes, sums = np.bincount(codes, weights), np.bincount(codes, weights * score)
     rows, spare_rows = sizes.sum(), len(codes) - len(sizes)
-    if spare_rows < _TRUSTED_ROWS:
-        return np.inf
     explained = (sums**2 / sizes).sum()
+    if spare_rows < _TRUSTED_ROWS or len(sizes) < 2 or explained == 0:
+        return 1.0, np.inf
     within = max(weights @ score**2 - explained, 0) / spare_rows
-    excess = explained - (len(sizes) - 1) * within
-    return float(within * (rows - sizes @ sizes / rows) / excess) if excess > 0 else np.inf
+    # Choosing the best of several directions finds more in noise, as its largest eigenvalue does.
+    directions = guide.classes - 1 if guide.classes else len(guide.targets)
+    freedom = (np.sqrt(len(sizes) - 1) + np.sqrt(directions) - 1) ** 2
+    excess = explained - freedom * within
+    if excess <= _SIGNIFICANT_DEVIATIONS * np.sqrt(2 * freedom) * within:
+        return 1.0, np.inf
+    return freedom * within / explained, within * (rows - sizes @ sizes / rows) / excess
 
 
 def _shrunk(sums: NDArray[Any], sizes: NDArray[Any], prior_weight: float) -> NDArray[Any]:
@@ -101,7 +117,6 @@ class CategoryColumn:
     name: str
     labels: list[str | None]
     tables: list[list[float | None]]
-    ranked_by_target: bool
 
     @classmethod
     def learn(
@@ -109,19 +124,19 @@ class CategoryColumn:
     ) -> tuple["CategoryColumn", list[Floats]]:
         """Describe a training column, and give the features of its training rows."""
         labels = series.cast(pl.String).unique().sort(nulls_last=True).to_list()
-        codes, count = cls(name, labels, [], False).codes(series), len(labels)
+        codes, count = cls(name, labels, []).codes(series), len(labels)
         sizes, single_tree = np.bincount(codes, guide.weights), guide.folds is None
-        few = count <= max(MAX_SET_LEVELS if single_tree else _ALWAYS_FEW, len(codes) / _AMPLE_ROWS)
+        as_sets = single_tree and count <= MAX_SET_LEVELS
+        few = as_sets or count <= max(_ALWAYS_FEW, len(codes) / _AMPLE_ROWS)
         # Never seen: NaN follows most rows at every split, and 0 is the overall mean.
         tables, features = [np.append(np.arange(count), np.nan)], []
         for score in _scores(codes, count, guide, 1 if few else _MOST_DIRECTIONS):
             sums = np.bincount(codes, guide.weights * score)
-            prior_weight = _prior_weight(codes, score, guide.weights)
-            if few:
-                means = _shrunk(sums, sizes, prior_weight if prior_weight < np.inf else 0)
+            noise, prior_weight = _variance_analysis(codes, score, guide)
+            means = _shrunk(sums, sizes, 0 if as_sets else prior_weight)
+            if as_sets or (few and noise <= _TOLERABLE_NOISE):
                 tables[0][:-1] = means.argsort(kind="stable").argsort()
-            elif prior_weight < np.inf:
-                means = _shrunk(sums, sizes, prior_weight)
+            elif prior_weight < np.inf and count > _ALWAYS_FEW:
                 if single_tree:
                     means[np.bincount(codes) < _TRUSTED_ROWS] = 0
                 tables.append(np.append(means, 0))
@@ -129,7 +144,7 @@ class CategoryColumn:
                     means[codes] if single_tree else _out_of_fold(codes, score, guide, prior_weight)
                 )
         stored = [[*table[:-1].tolist(), 0.0 if at else None] for at, table in enumerate(tables)]
-        return cls(name, labels, stored, few), [tables[0][codes], *features]
+        return cls(name, labels, stored), [tables[0][codes], *features]
 
     @property
     def feature_names(self) -> list[str]:
@@ -142,7 +157,7 @@ class CategoryColumn:
     @property
     def splits_as_sets(self) -> bool:
         """Whether an exact search may try any set of the categories, whatever their ranks."""
-        return self.ranked_by_target and len(self.labels) <= MAX_SET_LEVELS
+        return len(self.labels) <= MAX_SET_LEVELS
 
     @cached_property
     def lookup(self) -> Floats:
@@ -150,50 +165,34 @@ class CategoryColumn:
         return np.array(self.tables, np.float64)
 
     @cached_property
-    def _known(self) -> pl.Enum:
-        return pl.Enum([label for label in self.labels if label is not None])
-
-    @cached_property
-    def _by_label(self) -> dict[Any, int]:
+    def _by_label(self) -> dict[str | None, int]:
         return {label: at for at, label in enumerate(self.labels)}
 
     @cached_property
-    def _by_value(self) -> dict[Any, int]:
-        """Also by the number or boolean that a label spells, in case it now comes as one."""
-        spelled: dict[Any, int] = {}
-        for at, label in enumerate(self._known.categories):
-            with contextlib.suppress(ValueError):
-                spelled[
-                    _BOOLEANS[label.lower()] if label.lower() in _BOOLEANS else float(label)
-                ] = at
-        return spelled | self._by_label
+    def _by_value(self) -> dict[str | None, int]:
+        return {_value_of(label): at for at, label in enumerate(self.labels) if label is not None}
+
+    def _position(self, value: Any) -> int:
+        label = None if value is None or value != value else label_of(value)
+        if (position := self._by_label.get(label)) is not None:
+            return position
+        unseen = len(self.labels)
+        return unseen if label is None else self._by_value.get(_value_of(label), unseen)
 
     def codes(self, series: pl.Series) -> Positions:
         """Each row's position in `labels`, or one past the end."""
-        unseen = len(self.labels)
-        if not is_text(series.dtype):
-            values, known = (
-                (None if value != value else value for value in series.to_list()),
-                self._by_value,
-            )
-            found = (
-                known.get(label_of(v) if v is not None else None, known.get(v, unseen))
-                for v in values
-            )
-            return np.fromiter(found, np.intp, len(series))
-        if len(series) <= FEW_ROWS:
-            return np.array(
-                [self._by_label.get(label, unseen) for label in series.to_list()], np.intp
-            )
-        codes = series.cast(pl.String).cast(self._known, strict=False).to_physical().cast(pl.Int64)
-        positions = codes.fill_null(unseen).to_numpy()
-        if self.labels[-1] is None and series.has_nulls():
-            return positions - series.is_null().to_numpy()
-        return positions
+        if len(series) <= FEW_ROWS or not is_text(series.dtype):
+            return np.fromiter(map(self._position, series.to_list()), np.intp, len(series))
+        text = series.cast(pl.String)
+        distinct = text.unique().drop_nulls()
+        positions = np.array([*map(self._position, distinct.to_list()), self._position(None)])
+        return positions[
+            text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        ]
 
     def features(self, series: pl.Series) -> list[Floats]:
         """The column's features for some rows."""
         return list(self.lookup[:, self.codes(series)])
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return type(self), (self.name, self.labels, self.tables, self.ranked_by_target)
+        return type(self), (self.name, self.labels, self.tables)

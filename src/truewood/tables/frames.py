@@ -47,7 +47,8 @@ class Table:
     def column(self, position: int) -> pl.Series:
         """One column as a series."""
         if isinstance(self.data, pl.DataFrame):
-            return self.data.to_series(position)
+            # Nameless, because polars would take a name such as ^a$ for a pattern.
+            return self.data.to_series(position).alias("")
         return _from_vector(dense(self.data[:, [position]])[:, 0])
 
     def take(self, rows: np.ndarray) -> "Table":
@@ -62,9 +63,11 @@ def is_text(dtype: pl.DataType) -> bool:
 
 def label_of(value: Any) -> str:
     """The text by which a category is matched. It depends on the value alone: 3 is 3.0."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    is_whole = isinstance(value, numbers.Real) and float(value).is_integer()
+    is_whole = isinstance(value, float | np.floating) and float(value).is_integer()
     return str(int(value) if is_whole else value)
 
 
@@ -75,7 +78,7 @@ def _from_objects(values: list[Any]) -> pl.Series:
     if kinds <= {str}:
         return pl.Series(values, dtype=pl.String)
     if any(issubclass(kind, dict | list | set | np.ndarray | complex) for kind in kinds):
-        raise TypeError("Each cell of the argument must be a string, a number or a date.")
+        return pl.Series(values, dtype=pl.Object)
     for family in numbers.Number | np.bool_, datetime.date, datetime.timedelta, datetime.time:
         if all(issubclass(kind, family) for kind in kinds):
             return pl.Series(
@@ -97,6 +100,8 @@ def _from_pandas(series: Any) -> pl.Series:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return _from_vector(series.to_numpy())
+    if dtype.name.startswith("period"):
+        return _from_vector(series.dt.to_timestamp().to_numpy())
     if zone := getattr(dtype, "tz", None):
         utc = as_series(series.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
         if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
@@ -145,10 +150,15 @@ def _is_exact(array: np.ndarray) -> bool:
     return not (low <= -EXACT_INTEGERS or high >= EXACT_INTEGERS)
 
 
+def refuse_repeated(names: list[Any]) -> None:
+    """Refuse a table in which two columns have one name."""
+    if repeated := [name for name, count in Counter(map(str, names)).items() if count > 1]:
+        raise InputError(f"More than one column is named {listing(repeated)}.")
+
+
 def _from_pandas_frame(frame: Any) -> Table:
     names = frame.columns.tolist()
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"More than one column is named {listing(repeated)}.")
+    refuse_repeated(names)
     dtypes = set(frame.dtypes.tolist())
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         array = frame.to_numpy(None if len(dtypes) == 1 else np.float64)

@@ -3,7 +3,6 @@
 import csv
 import io
 import logging
-from collections import Counter
 from pathlib import Path
 
 import chardet
@@ -12,6 +11,7 @@ import polars as pl
 from truewood.errors import InputError, listing
 from truewood.files import FilePath
 from truewood.tables import text
+from truewood.tables.frames import refuse_repeated
 from truewood.tables.layout import Layout, ends_in_totals, find_layout
 from truewood.tables.writing import unescape
 
@@ -41,10 +41,20 @@ def _why_unreadable(content: str, layout: Layout) -> str | None:
     try:
         for row in rows:
             if len(row) > width:
-                return f"line {above + rows.line_num:,} has {len(row)} fields, but the header has {width}"
+                line = above + rows.line_num
+                return f"line {line:,} has {len(row)} fields, but the header has {width}"
     except csv.Error as error:
         return f"line {above + rows.line_num:,} is not valid CSV ({error})"
     return None
+
+
+def check_names(names: list[str]) -> None:
+    """Refuse names that cannot pick out one column."""
+    refuse_repeated(names)
+    if patterns := [name for name in names if name == "*" or (name[:1], name[-1:]) == ("^", "$")]:
+        raise InputError(
+            f"Rename the column {listing(patterns)}: polars takes such a name for a pattern."
+        )
 
 
 def _read_csv(content: str, path: Path) -> pl.DataFrame:
@@ -53,8 +63,7 @@ def _read_csv(content: str, path: Path) -> pl.DataFrame:
     layout = find_layout(content)
     header = unescape(pl.Series(layout.header)).str.strip_chars().to_list()
     names = [name or f"column {at + 1}" for at, name in enumerate(header)]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"More than one column of {path} is named {listing(repeated)}.")
+    check_names(names)
     try:
         cells = pl.read_csv(
             content[layout.start :].encode(),

@@ -52,7 +52,13 @@ _CLOCKS = [
     " %H:%M%#z",
     " %H:%M:%S%.f%#z",
 ]
+_MONTH = r"^(19|20)\d\d-\d\d$"
 _DATE_START = r"^(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/. ]\w{1,9}[-/. ]\d\d|[A-Za-z]{3,9} \d\d?,? \d\d)"
+
+
+def spells_blank(label: str | None) -> bool:
+    """Whether other readers, such as pandas, may take this text for a blank."""
+    return label is None or label in _BLANK_MARKS
 
 
 def _values(cells: pl.Series) -> pl.Series:
@@ -73,7 +79,11 @@ def _numbers(values: pl.Series) -> pl.Series:
 def _dates(values: pl.Series, pattern: str) -> pl.Series:
     """Parse with `pattern`. A column may mix its ways of writing the time, or of leaving it out."""
     distinct = values.drop_nulls().unique()
-    spaced = distinct.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r" (UTC|GMT)$", "Z")
+    spaced = (
+        distinct.str.replace(_MONTH, "$0-01")
+        .str.replace(r"(\d)T(\d)", "$1 $2")
+        .str.replace(r" (UTC|GMT)$", "Z")
+    )
     zoned = bool(spaced.str.contains(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$").any())
     parsed = pl.Series([None] * len(distinct), dtype=pl.Datetime("us"))
     for clock in _CLOCKS:
@@ -112,7 +122,7 @@ def _whole(values: pl.Series, form: str) -> pl.Series | None:
 
 
 def _guess_dates(values: pl.Series, order: DateOrder | None) -> tuple[pl.Series, str] | None:
-    if not values.drop_nulls().head(_GLANCE).str.contains(_DATE_START).all():
+    if not values.drop_nulls().head(_GLANCE).str.contains(f"{_DATE_START}|{_MONTH}").all():
         return None
     patterns = [p for p in _DATES if not order or p not in _YEAR_LAST or p[1] == order[0]]
     fitting = ((parsed, p) for p in patterns if (parsed := _whole(values, p)) is not None)
@@ -182,7 +192,8 @@ def resembles_numbers(cells: pl.Series) -> bool:
 def numbers_read_as_text(table: pl.DataFrame) -> dict[str, str]:
     """A sentence for each text column that was probably meant as numbers."""
     return {
-        column.name: f"{column.name!r} looks like numbers, but was read as text: it has {first_misfit(column)}."
+        column.name: f"{column.name!r} looks like numbers, but was read as text: "
+        f"it has {first_misfit(column)}."
         for column in table
         if column.dtype == pl.String and resembles_numbers(column)
     }

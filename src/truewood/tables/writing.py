@@ -5,6 +5,7 @@ from typing import BinaryIO
 
 import polars as pl
 
+from truewood.errors import InputError, listing
 from truewood.files import FilePath, replacing
 
 # Text that already starts with apostrophes gets one more, so that reading can take exactly one off.
@@ -27,6 +28,10 @@ def unescape(cells: pl.Series) -> pl.Series:
 
 def write_csv(table: pl.DataFrame, file: BinaryIO) -> None:
     """Write UTF-8 CSV, with an apostrophe before any cell or name that looks like a formula."""
+    if nested := [name for name, dtype in table.schema.items() if dtype.is_nested()]:
+        raise InputError(
+            f"CSV cannot hold the lists in {listing(nested)}. Write to a .parquet file."
+        )
     texts = table.select(pl.selectors.string(include_categorical=True) | pl.selectors.enum())
     safe = table.with_columns(_escape(column.cast(pl.String)) for column in texts)
     safe.columns = _escape(pl.Series(table.columns)).to_list()

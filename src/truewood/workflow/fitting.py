@@ -127,11 +127,16 @@ def fit(
     chosen = _sampled(moments, sample, holdout or 0, random_state)
     groups = None if group is None else group_numbers(cells[group][chosen], rows)
     X, y, moments = typed[used][chosen], y[chosen], renumber(moments[chosen])
+    if y.n_unique() < 2:
+        raise InputError(
+            f"{target!r} is {y[0]!r} in all {rows:,} sampled rows. Sample more of them."
+        )
     forest: Any = RandomForestClassifier if judge.for_classes else RandomForestRegressor
     forest = forest(random_state=random_state, n_jobs=n_jobs, verbose=verbose)
     if judge.for_classes:
         classes, truth = _classes(y)
         data = Data(X, truth, len(classes))
+        notes += findings.rare_classes(y)
     else:
         data = Data(X, y.cast(pl.Float64).to_numpy(), 0)
 

@@ -1,15 +1,19 @@
 """Read new rows as the training rows were read, and lay predictions out as a table."""
 
+import logging
 from typing import Any
 
 import polars as pl
 
+from truewood.errors import listing
 from truewood.estimators.base import TreeModel
 from truewood.tables import text
 from truewood.tables.categories import CategoryColumn
 from truewood.tables.dates import DateColumn
 from truewood.tables.frames import as_series
 from truewood.tables.schema import Column, Schema, require_columns
+
+_log = logging.getLogger(__name__)
 
 
 def _read_column(
@@ -29,6 +33,11 @@ def _read_column(
     )
 
 
+def _spells_blanks_anew(column: CategoryColumn, values: pl.Series) -> bool:
+    known = set(filter(text.spells_blank, column.labels))
+    return bool(known) and any(text.spells_blank(v) and v not in known for v in values.unique())
+
+
 def conform(
     cells: pl.DataFrame, schema: Schema, formats: dict[str, str], date_order: text.DateOrder | None
 ) -> pl.DataFrame:
@@ -36,9 +45,21 @@ def conform(
     if not schema.named:
         return cells
     require_columns(schema.names, cells.columns)
-    return pl.DataFrame(
-        [_read_column(cells[c.name], c, formats.get(c.name), date_order) for c in schema.columns]
-    )
+    columns = [
+        _read_column(cells[c.name], c, formats.get(c.name), date_order) for c in schema.columns
+    ]
+    pairs = zip(schema.columns, columns, strict=True)
+    if odd := [
+        c.name
+        for c, read in pairs
+        if isinstance(c, CategoryColumn) and _spells_blanks_anew(c, read)
+    ]:
+        _log.warning(
+            "Blanks in %s are not spelled as in training, so they count as a new category. "
+            "Read both tables in the same way: pandas turns the text NA into a blank.",
+            listing(odd),
+        )
+    return pl.DataFrame(columns)
 
 
 def prediction_table(estimator: TreeModel, table: pl.DataFrame) -> pl.DataFrame:

@@ -8,14 +8,16 @@ import polars as pl
 
 from truewood.errors import InputError, suggestion
 from truewood.tables.frames import as_frame
-from truewood.tables.reading import read_cells
+from truewood.tables.reading import check_names, read_cells
 
 
 def cells_of(source: Any, encoding: str | None) -> pl.DataFrame:
     """The table, with its text not yet read as numbers or dates."""
-    if isinstance(source, str | os.PathLike):
-        return read_cells(source, encoding)
-    return as_frame(source)
+    cells = (
+        read_cells(source, encoding) if isinstance(source, str | os.PathLike) else as_frame(source)
+    )
+    check_names(cells.columns)
+    return cells
 
 
 def find_column(name: str, table: pl.DataFrame, role: str) -> str:
