@@ -128,13 +128,19 @@ class Training:
             class_outputs = np.repeat(np.arange(len(widths), dtype=np.int32), widths)
         weights = _NO_FLOATS if self.weights is None else self.weights
         by_chance = bootstrap and self.units is None
+        chances, shortcuts = _NO_FLOATS, _NO_INTS
+        if by_chance and len(weights):
+            chances = (running := np.cumsum(weights)) / running[-1]
+            steps = np.arange(len(weights) + 1) / len(weights)
+            shortcuts = np.searchsorted(chances[:-1], steps, side="right").astype(np.int32)
         units: Ints = _NO_INTS if self.units is None else self.units.astype(np.int32)
         return Sampling(
             draws=self._draws(max_samples) if bootstrap else 0,
             unit_count=self.unit_count,
             order=order,
             units=units,
-            chances=np.cumsum(weights) if by_chance else _NO_FLOATS,
+            chances=chances,
+            shortcuts=shortcuts,
             weights=_NO_FLOATS if by_chance else weights,
             classes=classes,
             class_outputs=class_outputs,

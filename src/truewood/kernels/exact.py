@@ -4,7 +4,7 @@ import numpy as np
 
 from truewood.kernels.compiling import routine
 from truewood.kernels.medians import best_median_cut
-from truewood.kernels.random_cuts import draw_cut
+from truewood.kernels.random_cuts import draw_threshold
 from truewood.kernels.records import (
     QUAD,
     Bag,
@@ -82,9 +82,12 @@ def try_medians(
     slot, first, low, high = place
     only = 0
     if rules.random_cuts:
-        cut = draw_cut(columns, search, node.size, slot, first, (low, high))
+        draw_threshold(columns, search, node.size, slot, first, (low, high))
+        levels = columns.level_starts[search.drawn[slot]]
         for at in range(node.size):
-            only += search.quads[first + at * QUAD] <= cut
+            only += (
+                columns.levels[levels + search.quads[first + at * QUAD]] <= search.thresholds[slot]
+            )
     sort_column(search, sorting, node.size, first, low, high)
     demands = (widen(rules.directions[search.drawn[slot]]), only, best.gain)
     stretch = (node.start, node.size)

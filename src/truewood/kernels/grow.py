@@ -37,7 +37,7 @@ Problem = tuple[Columns, Targets, Rules]
 @inlined
 def _threshold(columns: Columns, rules: Rules, search: Search, split: Split, sides: Sides) -> float:
     """The real value at which a split divides: midway between the node's neighbouring values."""
-    if rules.random_cuts and not np.isnan(search.thresholds[split.slot]):
+    if rules.random_cuts:
         return float(search.thresholds[split.slot])
     levels = columns.level_starts[search.drawn[split.slot]]
     below = np.float64(columns.levels[levels + sides.below])

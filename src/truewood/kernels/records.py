@@ -89,7 +89,8 @@ class Sampling(NamedTuple):
     unit_count: int
     order: Ints  # the rows by class; empty if any order will do
     units: Ints  # per row; empty if each row is its own unit
-    chances: Floats  # per unit, cumulative; empty if all are equal
+    chances: Floats  # per unit, cumulative and ending in 1; empty if all are equal
+    shortcuts: Ints  # for i up to unit_count, the first unit with a chance above i / unit_count
     weights: Floats  # per row; empty if all are equal
     classes: Ints  # output by output, numbered across outputs; empty unless each draw is balanced
     class_outputs: Ints  # the output of each of those classes

@@ -1,36 +1,25 @@
 """Draw the rows on which one tree grows."""
 
-from typing import Any
-
-from numpy.typing import NDArray
-
-from truewood.kernels.compiling import inlined, kernel, routine
+from truewood.kernels.compiling import kernel, routine
 from truewood.kernels.memory import unchecked
 from truewood.kernels.random import random_below, random_share
 from truewood.kernels.records import Bag, Ints, Sampling, Seeds, Targets
-
-
-@inlined
-def count_not_above(ascending: NDArray[Any], start: int, count: int, value: float) -> int:
-    """How many of `count` sorted values from `start` are at most `value`, without branching."""
-    at = start
-    while count > 1:
-        half = count >> 1
-        at += half * (ascending[at + half - 1] <= value)
-        count -= half
-    return int(at - start + (ascending[at] <= value))
 
 
 @kernel
 def count_draws(sampling: Sampling, random: Seeds, counts: Ints) -> None:
     """Fill `counts` with how often each unit is drawn."""
     units, times, chances = sampling.unit_count, unchecked(counts), unchecked(sampling.chances)
-    for unit in range(units):
-        times[unit] = sampling.draws == 0
+    shortcuts = unchecked(sampling.shortcuts)
+    for at in range(units):
+        times[at] = sampling.draws == 0
     if len(sampling.chances):
         for _ in range(sampling.draws):
-            chance = random_share(random) * chances[units - 1]
-            times[min(count_not_above(chances, 0, units, chance), units - 1)] += 1
+            share = random_share(random)
+            unit = shortcuts[int(share * units)]
+            while chances[unit] <= share:
+                unit += 1
+            times[unit] += 1
     else:
         for _ in range(sampling.draws):
             times[random_below(random, units)] += 1

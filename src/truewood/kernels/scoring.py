@@ -11,9 +11,8 @@ from truewood.kernels.records import PLANE, SQUARED, Node, Rules, Search, Split,
 from truewood.kernels.vectors import (
     LANES,
     Vector,
-    assemble,
     convert,
-    lane,
+    gather,
     largest,
     load,
     maximum,
@@ -171,10 +170,7 @@ def score_cuts(
 
     directions = splat(np.int32(0), LANES)
     if rules.monotonic:
-        by_column, drawn = rules.directions, search.drawn
-        first, second = by_column[drawn[lane(slots, 0)]], by_column[drawn[lane(slots, 1)]]
-        third, fourth = by_column[drawn[lane(slots, 2)]], by_column[drawn[lane(slots, 3)]]
-        directions = repeat_quad(assemble((first, second, third, fourth)))
+        directions = repeat_quad(gather(rules.directions, gather(search.drawn, slots)))
     for at in range(0, blocks * LANES, LANES):
         gains, allowed = _score_block(rules, search, node, at, directions)
         leaders = _challenge(leaders, gains, allowed, load(search.cuts, at, LANES), all_slots)

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from truewood.kernels.memory import INT32, Definition, address, call_llvm, intrinsic
@@ -197,20 +198,32 @@ def lane_numbers(_: Any) -> Definition:
     return kind(), lambda c, *_: ir.Constant(c.get_value_type(kind), list(range(LANES)))
 
 
+def _vector_of(builder: Any, values: Sequence[Any]) -> Any:
+    vector = ir.Constant(ir.VectorType(values[0].type, len(values)), None)
+    for at, value in enumerate(values):
+        vector = builder.insert_element(vector, value, INT32(at))
+    return vector
+
+
 @intrinsic
 def assemble(_: Any, values: Any) -> Definition:
     """The vector that holds a tuple's values."""
     kind = VectorType(values.dtype, values.count)
+    return kind(values), lambda _, b, __, a: _vector_of(b, cgutils.unpack_tuple(b, a[0]))
+
+
+@intrinsic
+def gather(_: Any, array: Any, indices: Any) -> Definition:
+    """`array[indices]`."""
+    kind = VectorType(array.dtype, indices.width)
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        vector = ir.Constant(context.get_value_type(kind), None)
-        for at in range(kind.width):
-            vector = builder.insert_element(
-                vector, builder.extract_value(arguments[0], at), INT32(at)
-            )
-        return vector
+        wide = builder.sext(arguments[1], ir.VectorType(ir.IntType(64), kind.width))
+        places = (builder.extract_element(wide, INT32(at)) for at in range(kind.width))
+        values = [builder.load(address(context, builder, array, arguments[0], at)) for at in places]
+        return _vector_of(builder, values)
 
-    return kind(values), emit
+    return kind(array, indices), emit
 
 
 @intrinsic
