@@ -10,7 +10,7 @@ example: .venv/installed
 	@head -n 4 example/predictions.csv
 
 test: lint
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/engine
+	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/pytest tests/engine
 	$(BIN)/pytest
 
 lint: .venv/installed

@@ -293,23 +293,26 @@ def _bits(builder: Any, flags: Any) -> Any:
     return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), ir.IntType(64))
 
 
+def _compress(builder: Any, values: Any, flags: Any, piece: VectorType) -> Any:
+    if piece.width == 1:
+        return values
+    name = f"llvm.experimental.vector.compress.{_suffix(piece)}"
+    return call_llvm(builder, name, values.type, [values, flags, ir.Constant(values.type, None)])
+
+
 @intrinsic
 def store_flagged(_: Any, array: Any, index: Any, vector: Any, flags: Any) -> Definition:
     """Store the flagged lanes side by side. Up to a whole vector's room may be overwritten."""
-    # LLVM 22 miscompiles a compression wider than a register, so do one register at a time.
-    piece = VectorType(vector.dtype, min(vector.width, 512 // vector.dtype.bitwidth))
-    name = f"llvm.experimental.vector.compress.{_suffix(piece)}"
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        data, at, *whole = arguments
-        for first in range(0, vector.width, piece.width):
-            values, kept = (
-                _shuffle(builder, v, v, range(first, first + piece.width)) for v in whole
-            )
-            packed = call_llvm(
-                builder, name, values.type, [values, kept, ir.Constant(values.type, None)]
-            )
-            _store(context, builder, array, data, at, packed)
+        # LLVM 22 compresses rightly only one AVX-512 register at a time. Elsewhere its code is
+        # slow or fails to compile, and storing every lane but advancing by its flag does better.
+        _, _, features = context.codegen().magic_tuple()
+        lanes = 512 // vector.dtype.bitwidth if "+avx512f" in features.split(",") else 1
+        piece, (data, at, *whole) = VectorType(vector.dtype, lanes), arguments
+        for first in range(0, vector.width, lanes):
+            values, kept = (_shuffle(builder, v, v, range(first, first + lanes)) for v in whole)
+            _store(context, builder, array, data, at, _compress(builder, values, kept, piece))
             at = builder.add(at, builder.ctpop(_bits(builder, kept)))
 
     return types.void(array, types.intp, vector, flags), emit
