@@ -74,11 +74,9 @@ class Training:
             if not weights.any():
                 raise InputError("Sample weights must contain at least one non-zero number.")
             kept = np.flatnonzero(weights)
-            table, numbers, weights = (
-                table.take(kept),
-                np.ascontiguousarray(numbers[:, kept]),
-                weights[kept],
-            )
+            table = table.take(kept)
+            numbers = np.ascontiguousarray(numbers[:, kept])
+            weights = weights[kept]
         moments = None if time is None else time_numbers(time, rows)[kept]
         units = None if groups is None else renumber(group_numbers(groups, rows)[kept])
         if units is None and moments is not None:

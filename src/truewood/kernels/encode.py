@@ -33,12 +33,10 @@ def tag_with_rows(values: Floats, rows: int, tagged: Keys) -> None:
 def read_in_order(values: Floats, rows: int, tagged: Keys, ascending: Floats) -> bool:
     """Reduce sorted tags to row numbers, and copy `values` in that order. Return whether it is
     wholly right: values that differ only in the bits given up may be out of order."""
-    cells, keys, ordered, row_bits = (
-        unchecked(values),
-        unchecked(tagged),
-        unchecked(ascending),
-        _row_bits(rows),
-    )
+    cells = unchecked(values)
+    keys = unchecked(tagged)
+    ordered = unchecked(ascending)
+    row_bits = _row_bits(rows)
     is_sorted = True
     for first in range(0, len(values), rows):
         previous = -np.inf
@@ -80,12 +78,10 @@ def assign_codes(
     finer bin divides. So no bin merges a rare cluster, a far tail or the blanks with their
     neighbours. The codes skipped repeat the level before them.
     """
-    values, places, coded, out = (
-        unchecked(ascending),
-        unchecked(order),
-        unchecked(codes),
-        unchecked(levels),
-    )
+    values = unchecked(ascending)
+    places = unchecked(order)
+    coded = unchecked(codes)
+    out = unchecked(levels)
     start = 1
     for column in range(len(counts)):
         first, count = column * rows, 0

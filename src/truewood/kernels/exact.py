@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from truewood.kernels.compiling import routine
+from truewood.kernels.compiling import inlined, routine
 from truewood.kernels.medians import best_median_cut
+from truewood.kernels.quads import needs_merged_bins
 from truewood.kernels.random_cuts import draw_threshold
 from truewood.kernels.records import (
     QUAD,
@@ -21,7 +22,7 @@ from truewood.kernels.records import (
 from truewood.kernels.scoring import no_leaders, score_cuts, winner
 from truewood.kernels.sorting import propose_sorted_cuts, sort_column
 from truewood.kernels.subsets import propose_subsets, rightward_mask, total_categories
-from truewood.kernels.vectors import splat
+from truewood.kernels.vectors import Vector, lane, splat
 
 Place = tuple[int, int, int, int]
 """A drawn column: its slot, where its codes start in `quads`, and the lowest and highest of
@@ -35,7 +36,7 @@ def _best_of(rules: Rules, search: Search, node: Node, blocks: int, slot: int) -
 
 
 @routine
-def try_sorted(
+def _try_sorted(
     rules: Rules, search: Search, sorting: Sorting, node: Node, place: Place, best: Split
 ) -> Split:
     """The better of `best` and the column's best cut."""
@@ -51,7 +52,7 @@ def try_sorted(
 
 
 @routine
-def try_subsets(
+def _try_subsets(
     rules: Rules, search: Search, sorting: Sorting, node: Node, place: Place, best: Split
 ) -> Split:
     """The better of `best` and the column's best set of categories."""
@@ -68,7 +69,7 @@ def try_subsets(
 
 
 @routine
-def try_medians(
+def _try_medians(
     problem: tuple[Columns, Targets, Rules],
     space: tuple[Bag, Search, Sorting, Medians],
     node: Node,
@@ -85,9 +86,8 @@ def try_medians(
         draw_threshold(columns, search, node.size, slot, first, (low, high))
         levels = columns.level_starts[search.drawn[slot]]
         for at in range(node.size):
-            only += (
-                columns.levels[levels + search.quads[first + at * QUAD]] <= search.thresholds[slot]
-            )
+            level = columns.levels[levels + search.quads[first + at * QUAD]]
+            only += level <= search.thresholds[slot]
     sort_column(search, sorting, node.size, first, low, high)
     demands = (widen(rules.directions[search.drawn[slot]]), only, best.gain)
     stretch = (node.start, node.size)
@@ -95,3 +95,34 @@ def try_medians(
     if last < 0:
         return best
     return Split(gain, slot, widen(search.quads[first + last * QUAD]), False)
+
+
+@inlined
+def search_exactly(
+    problem: tuple[Columns, Targets, Rules],
+    space: tuple[Bag, Search, Sorting],
+    medians: Medians | None,
+    node: Node,
+    limits: tuple[float, float, float],
+    quad: tuple[int, int, int],
+    bounds: tuple[Vector, Vector],
+    best: Split,
+) -> tuple[Split, bool]:
+    """Try what the search by blocks would miss in a quad, given as (its first slot, the number of
+    slots drawn, its offset in `quads`). Return the best split, and whether that is all."""
+    (columns, _, rules), (bag, search, sorting) = problem, space
+    slot, count, offset = quad
+    sorts = needs_merged_bins(node.size, bounds[0], bounds[1])
+    for at in range(min(QUAD, count - slot)):
+        low, high = widen(lane(bounds[0], at)), widen(lane(bounds[1], at))
+        place = (slot + at, offset + at, low, high)
+        if low == high:
+            continue
+        if medians is not None:
+            best = _try_medians(problem, (bag, search, sorting, medians), node, limits, place, best)
+            continue
+        if sorts:
+            best = _try_sorted(rules, search, sorting, node, place, best)
+        if columns.nominal[search.drawn[slot + at]]:
+            best = _try_subsets(rules, search, sorting, node, place, best)
+    return best, sorts or medians is not None

@@ -86,19 +86,15 @@ def _bound_children(
 ) -> None:
     """Keep everything below one child on its side of the value midway between the two."""
     _, targets, rules = problem
-    left, floor, ceiling = (
-        sapling.nodes[parent]["child"],
-        sapling.floors[parent],
-        sapling.ceilings[parent],
-    )
-    middle = 0.0
+    left = sapling.nodes[parent]["child"]
+    floor = sapling.floors[parent]
+    ceiling = sapling.ceilings[parent]
+    middle, plane = 0.0, targets.planes - 1
     for child in range(left, left + 2):
         sapling.floors[child], sapling.ceilings[child] = floor, ceiling
         stretch = (widen(sapling.starts[child]), widen(sapling.sizes[child]))
-        middle += (
-            value_and_loss(targets, rules, bag, sorting, medians, targets.planes - 1, stretch)[1]
-            / 2
-        )
+        _, value, _ = value_and_loss(targets, rules, bag, sorting, medians, plane, stretch)
+        middle += value / 2
     if direction:
         lower, upper = (left, left + 1) if direction > 0 else (left + 1, left)
         sapling.ceilings[lower] = sapling.floors[upper] = min(max(middle, floor), ceiling)

@@ -90,11 +90,9 @@ def harvest_tree(
     described, listed = sapling.pending, 0
     for node in range(count):
         source, copy = sapling.nodes[node], harvest.nodes[first_node + node]
-        copy["key"], copy["test"], copy["child"] = (
-            source["key"],
-            source["test"],
-            source["child"],
-        )
+        copy["key"] = source["key"]
+        copy["test"] = source["test"]
+        copy["child"] = source["child"]
         described[listed] = node
         listed += rules.describe_all | (source["test"] == 0)
     for label in range(targets.channels):

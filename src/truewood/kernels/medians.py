@@ -127,8 +127,9 @@ def best_median_cut(
     node_loss = 0.0
     for plane in range(targets.planes):
         _rank_values(targets, bag, sorting, medians, plane, start, size)
-        node_loss += _add_side(bag, medians, start, size, plane >= 0)
-        _add_side(bag, medians, start, size, plane < 0)
+        for is_left in (True, False):
+            whole = _add_side(bag, medians, start, size, is_left)
+        node_loss += whole
 
     best, left_weight = -1, 0.0
     for left_rows in range(1, size):

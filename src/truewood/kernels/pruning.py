@@ -42,10 +42,8 @@ def drop_unreachable(sapling: Sapling, count: int) -> int:
     for node in range(count):
         to = numbers[node]
         if to >= 0:
-            nodes[to]["key"], nodes[to]["test"] = (
-                nodes[node]["key"],
-                nodes[node]["test"],
-            )
+            nodes[to]["key"] = nodes[node]["key"]
+            nodes[to]["test"] = nodes[node]["test"]
             nodes[to]["child"] = numbers[nodes[node]["child"]]
             sapling.starts[to], sapling.sizes[to] = sapling.starts[node], sapling.sizes[node]
             sapling.floors[to], sapling.ceilings[to] = sapling.floors[node], sapling.ceilings[node]

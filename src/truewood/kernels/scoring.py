@@ -158,10 +158,8 @@ def score_cuts(
         for at in range(0, blocks * LANES, LANES):
             left_weight, left = _unpack(load(search.lefts, at, LANES))
             right_weight = node.weight - left_weight
-            left_mass, right_mass = (
-                convert(left_weight, leaders[0]),
-                convert(right_weight, leaders[0]),
-            )
+            left_mass = convert(left_weight, leaders[0])
+            right_mass = convert(right_weight, leaders[0])
             contrast = _contrast(left, whole - left, left_mass, right_mass)
             gains = contrast * contrast / (left_mass * right_mass)
             allowed = minimum(left_weight, right_weight) >= node.least_weight

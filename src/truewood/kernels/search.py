@@ -1,12 +1,11 @@
 """Find one node's split: draw features, and give each quad of them to the search that suits it."""
 
 from truewood.kernels.compiling import inlined
-from truewood.kernels.exact import try_medians, try_sorted, try_subsets
-from truewood.kernels.quads import gather_quad, needs_merged_bins, propose_cuts, sweep
+from truewood.kernels.exact import search_exactly
+from truewood.kernels.quads import gather_quad, propose_cuts, sweep
 from truewood.kernels.random import random_below
 from truewood.kernels.random_cuts import draw_cuts
 from truewood.kernels.records import (
-    ABSOLUTE,
     MAX_BINS,
     QUAD,
     SLACK,
@@ -19,7 +18,6 @@ from truewood.kernels.records import (
     Sorting,
     Split,
     Targets,
-    widen,
 )
 from truewood.kernels.scoring import no_leaders, score_cuts, winner
 from truewood.kernels.vectors import LANES, lane, lane_numbers, largest, shuffler, splat, store
@@ -102,26 +100,11 @@ def find_split(
             if largest(high - low) == 0:
                 continue
             if sorting is not None:
-                alone = rules.loss == ABSOLUTE or (
-                    needs_merged_bins(node.size, low, high) and not rules.random_cuts
+                space, quad = (bag, search, sorting), (slot, count, offset)
+                best, settled = search_exactly(
+                    problem, space, medians, node, limits, quad, (low, high), best
                 )
-                for at in range(min(QUAD, count - slot)):
-                    place = (
-                        slot + at,
-                        offset + at,
-                        widen(lane(low, at)),
-                        widen(lane(high, at)),
-                    )
-                    if place[2] == place[3]:
-                        continue
-                    if medians is not None:
-                        space = (bag, search, sorting, medians)
-                        best = try_medians(problem, space, node, limits, place, best)
-                    elif columns.nominal[search.drawn[slot + at]] and not rules.random_cuts:
-                        best = try_subsets(rules, search, sorting, node, place, best)
-                    if alone and rules.loss != ABSOLUTE:
-                        best = try_sorted(rules, search, sorting, node, place, best)
-                if alone:
+                if settled:
                     continue
             if rules.random_cuts:
                 draw_cuts(columns, search, node.size, (slot, count), offset, (low, high))

@@ -186,11 +186,9 @@ def route(
     rows, trees, skips = len(values) // features, starts.shape[1] - 1, len(skipped) > 0
     staged, moving, reached = unchecked(block), unchecked(scratch), unchecked(found)
     out = unchecked(Answers(sums, leaves, len(sums) // rows, trees))
-    channels, shares, node_starts = (
-        unchecked(entry_channels),
-        unchecked(entry_values),
-        unchecked(starts[0]),
-    )
+    channels = unchecked(entry_channels)
+    shares = unchecked(entry_values)
+    node_starts = unchecked(starts[0])
     pitch, shift = _stage(unchecked(values), rows, features, staged)
     if has_sets or rows < _FEW_ROWS:
         for row in range(rows):
@@ -209,10 +207,8 @@ def route(
 
     steps = 2 * _STEPS
     for tree in range(trees):
-        own, entries = (
-            nodes[node_starts[tree] : node_starts[tree + 1]],
-            (channels, shares, starts[2, tree]),
-        )
+        own = nodes[node_starts[tree] : node_starts[tree + 1]]
+        entries = (channels, shares, starts[2, tree])
         if len(own) < 4 * _NODES_PER_LINE * rows:
             # Much of the tree will be visited, and memory is read far faster in order.
             for at in range(0, len(own), _NODES_PER_LINE):

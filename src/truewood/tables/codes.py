@@ -30,10 +30,8 @@ def _rank(by_column: Matrix, groups: list[slice], threads: int) -> list[_Ranked]
 
     def work(tasks: Iterator[slice]) -> None:
         # Skipped codes add less than a tenth to a column's levels.
-        space, levels = (
-            (np.empty(cells), np.empty(cells, np.uint64), np.empty(cells)),
-            np.empty(2 * cells + SLACK),
-        )
+        space = (np.empty(cells), np.empty(cells, np.uint64), np.empty(cells))
+        levels = np.empty(2 * cells + SLACK)
         for group in tasks:
             counts = np.empty(group.stop - group.start, np.int64)
             values, order, ascending = (array[: rows * len(counts)] for array in space)

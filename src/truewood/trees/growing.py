@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from truewood.kernels.grow import grow_trees
 from truewood.kernels.records import ABSOLUTE, Columns, Harvest, Rules, Sampling, Seeds, Targets
@@ -46,25 +47,25 @@ class _Collector:
         starts, added = self._filled, counts.sum(axis=0).tolist()
         self._filled = [start + count for start, count in zip(starts, added, strict=True)]
         for name, kind in RAGGED.items():
-            source, end = getattr(harvest, name)[: added[kind]], self._filled[kind]
-            if name in _OFTEN_WHOLE:
-                source = narrowed(source)
-            expected = int(end * self.counts.shape[1] / batch.stop * _HEADROOM)
-            array = self.arrays.get(name, source[:0])
-            if end > len(array) or source.itemsize > array.itemsize or name not in self.arrays:
-                earlier, array = (
-                    array[: starts[kind]],
-                    np.empty(expected, np.result_type(array, source)),
-                )
-                array[: len(earlier)] = earlier
-                self.arrays[name] = array
-            # Records go as bytes, because NumPy would copy them field by field.
-            target = array[starts[kind] : end]
-            np.copyto(
-                *(part.view(np.uint8) if part.dtype.names else part for part in (target, source))
-            )
+            values = getattr(harvest, name)[: added[kind]]
+            values = narrowed(values) if name in _OFTEN_WHOLE else values
+            self._store(name, starts[kind], values, done=batch.stop / self.counts.shape[1])
         self._next_tree = batch.stop
         self._unused.append(harvest)
+
+    def _store(self, name: str, start: int, values: NDArray[Any], done: float) -> None:
+        """Copy `values` in, first making room for the whole forest if the array will not do."""
+        array, end = self.arrays.get(name, values[:0]), start + len(values)
+        if name not in self.arrays or end > len(array) or values.itemsize > array.itemsize:
+            earlier = array[:start]
+            array = np.empty(int(end / done * _HEADROOM), np.result_type(earlier, values))
+            array[:start] = earlier
+            self.arrays[name] = array
+        if values.dtype.names:
+            # As bytes, because NumPy would copy records field by field.
+            array[start:end].view(np.uint8)[:] = values.view(np.uint8)
+        else:
+            array[start:end] = values
 
     def trim(self) -> None:
         """Give back the room that was not needed."""
