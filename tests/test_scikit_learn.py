@@ -45,6 +45,8 @@ def test_parameters_and_defaults_are_scikit_learns(name):
         {p.name: (p.default, p.kind) for p in inspect.signature(kind).parameters.values()}
         for kind in (getattr(tw, name), theirs)
     )
+    # New in scikit-learn 1.10. Here a column's own type says whether it holds categories.
+    theirs.pop("categorical_features", None)
     assert ours == theirs
 
 
