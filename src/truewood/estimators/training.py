@@ -11,9 +11,10 @@ from truewood.errors import InputError
 from truewood.estimators.outputs import Outputs
 from truewood.estimators.weights import class_weights, read_weights, relative
 from truewood.kernels.records import Floats, Ints, Sampling, Targets
-from truewood.resampling.units import Positions, group_numbers, renumber, time_blocks, time_numbers
+from truewood.resampling.units import group_numbers, renumber, time_blocks, time_numbers
 from truewood.tables.categories import FOLDS, Guide
 from truewood.tables.frames import Table, as_table
+from truewood.tables.matrix import Positions
 
 MOST_ROWS = 2**29
 """A node's weight is about 2**30 in fixed point, and every row adds at least 1 to it."""

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 from truewood.errors import InputError
-from truewood.resampling.units import Positions, renumber, time_blocks
+from truewood.resampling.units import renumber, time_blocks
+from truewood.tables.matrix import Positions
 
 FOLDS = 5
 _MOST_REPEATS = 5

@@ -4,13 +4,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from truewood.errors import InputError
 from truewood.tables import text
 from truewood.tables.frames import as_series, is_text
-
-Positions = NDArray[np.intp]
+from truewood.tables.matrix import Positions
 
 
 def _column(values: Any, rows: int, role: str) -> pl.Series:

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from truewood.kernels.records import MAX_SET_LEVELS, Floats
 from truewood.tables.frames import FEW_ROWS, is_text, label_of
+from truewood.tables.matrix import Positions
 
 FOLDS = 5
 _ALWAYS_FEW = 8
@@ -30,8 +31,6 @@ _TRUSTED_ROWS = 10
 _MOST_DIRECTIONS = 3
 _DECIMALS = 9
 """Means are rounded, so that the target's scale cannot decide which of two equal ones is larger."""
-
-Positions = NDArray[np.intp]
 
 
 class Guide(NamedTuple):

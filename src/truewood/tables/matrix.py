@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Matrix: TypeAlias = Any
 """A two-dimensional NumPy array of numbers, or a SciPy CSR matrix."""
+Positions: TypeAlias = NDArray[np.intp]
 
 
 def dense(matrix: Matrix) -> NDArray[Any]:

@@ -21,7 +21,7 @@ _OFTEN_WHOLE = ("weights", "losses")
 
 
 class _Collector:
-    """Copies batches into the final arrays, so that a forest is never held in memory twice."""
+    """Copies batches into the final arrays, which are sized from the trees grown so far."""
 
     def __init__(self, trees: int, make_harvest: Callable[[], Harvest]) -> None:
         self.arrays: dict[str, Any] = {}

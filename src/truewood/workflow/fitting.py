@@ -15,9 +15,10 @@ from truewood.evaluation import findings
 from truewood.evaluation.comparing import evaluate
 from truewood.resampling import designs
 from truewood.resampling.runner import Data
-from truewood.resampling.units import Positions, group_numbers, renumber, time_numbers
+from truewood.resampling.units import group_numbers, renumber, time_numbers
 from truewood.tables import text
 from truewood.tables.frames import is_text
+from truewood.tables.matrix import Positions
 from truewood.tables.reading import type_columns
 from truewood.workflow.model import FOREST, Model
 from truewood.workflow.sources import cells_of, find_column, find_columns
@@ -39,7 +40,7 @@ def _read_target(cells: pl.Series) -> pl.Series:
     return cells.fill_nan(None) if cells.dtype.is_float() else cells
 
 
-def _classes(target: pl.Series) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def _classes(target: pl.Series) -> tuple[NDArray[Any], Positions]:
     """The sorted labels, and each row's position among them."""
     if is_text(target.dtype) or target.dtype == pl.Decimal or target.dtype == pl.Int128:
         target = target.cast(pl.String)
