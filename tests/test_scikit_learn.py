@@ -11,6 +11,7 @@ import pytest
 from sklearn import ensemble, tree
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -25,12 +26,23 @@ NAMES = [
     for s in ("Classifier", "Regressor")
 ]
 SMALL = [getattr(tw, name)(*[] if "Decision" in name else [10]) for name in NAMES]
+for kind, linear in ("Classifier", LogisticRegression), ("Regressor", Ridge):
+    one_tree = getattr(tw, f"DecisionTree{kind}")(max_depth=3)
+    SMALL += [
+        getattr(tw, f"GradientBoosting{kind}")(n_estimators=30),
+        getattr(tw, f"GradientBoosting{kind}")(),
+        getattr(tw, f"AdaBoost{kind}")(n_estimators=5),
+        getattr(tw, f"Linear{kind}")(),
+        getattr(tw, f"SeedAverage{kind}")(one_tree, 2),
+        getattr(tw, f"Stacking{kind}")([("tree", one_tree), ("linear", linear())], cv=2),
+    ]
 
 
 def expected_failures(estimator):
-    reason = "a bootstrap of weighted rows differs from one of repeated rows"
+    reason = "a sample or a fold of weighted rows differs from one of repeated rows"
     names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    return dict.fromkeys(names, reason) if getattr(estimator, "bootstrap", False) else {}
+    is_exact = type(estimator).__name__.startswith(("DecisionTree", "ExtraTrees", "SeedAverage"))
+    return {} if is_exact else dict.fromkeys(names, reason)
 
 
 @parametrize_with_checks(SMALL, expected_failed_checks=expected_failures)
@@ -38,7 +50,7 @@ def test_the_estimator_contract(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "AdaBoostClassifier", "AdaBoostRegressor", "StackingClassifier", "StackingRegressor"])
 def test_parameters_and_defaults_are_scikit_learns(name):
     theirs = getattr(tree if "Decision" in name else ensemble, name)
     ours, theirs = (
@@ -47,7 +59,8 @@ def test_parameters_and_defaults_are_scikit_learns(name):
     )
     # New in scikit-learn 1.10. Here a column's own type says whether it holds categories.
     theirs.pop("categorical_features", None)
-    assert ours == theirs
+    # All our ensembles take both of these.
+    assert ours == {name: ours.get(name) for name in ours.keys() & {"n_jobs", "random_state"}} | theirs
 
 
 def test_pipelines_searches_and_cross_validation():
@@ -85,6 +98,12 @@ def test_a_model_keeps_no_training_rows(random):
     )
 
 
+@pytest.mark.parametrize("kind", [tw.GradientBoostingRegressor, tw.AdaBoostRegressor])
+def test_nor_does_a_boosted_one(random, kind):
+    X, y = random.normal(size=(20_000, 5)), random.normal(size=20_000)
+    assert len(pickle.dumps(kind(n_estimators=3).fit(X, y, random.random(20_000)))) < 15_000
+
+
 def test_one_thread_is_the_default_inside_a_parallel_worker():
     inside = joblib.Parallel(2, backend="threading")(
         joblib.delayed(thread_count)(None) for _ in range(2)
@@ -94,9 +113,9 @@ def test_one_thread_is_the_default_inside_a_parallel_worker():
 
 def fit_and_predict(_=None):
     X, y = load_breast_cancer(return_X_y=True)
-    return (
-        tw.RandomForestClassifier(40, n_jobs=2, random_state=0).fit(X, y).predict_proba(X).tobytes()
-    )
+    kinds = tw.RandomForestClassifier, tw.GradientBoostingClassifier
+    models = [kind(n_estimators=40, n_jobs=2, random_state=0).fit(X, y) for kind in kinds]
+    return b"".join(model.predict_proba(X).tobytes() for model in models)
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")

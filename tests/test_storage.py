@@ -9,11 +9,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_series_equal
-from sklearn import ensemble
-from sklearn.datasets import make_friedman1
+from sklearn import ensemble, linear_model
+from sklearn.base import clone, is_classifier
+from sklearn.datasets import load_iris, make_friedman1
+from sklearn.decomposition import PCA
+from sklearn.model_selection import KFold
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import truewood as tw
-from truewood.storage import container
+from truewood.storage import container, kinds
+from truewood.workflow.batch import predict_file
 from truewood.storage.packing import pack_words, unpack_words
 from truewood.trees.arrays import RAGGED
 
@@ -36,6 +43,12 @@ FIXTURES = Path(__file__).parent / "fixtures"
             ["price", "rooms"],
         ),
         (tw.ExtraTreesClassifier(3), "lift"),
+        (tw.GradientBoostingRegressor(loss="poisson", monotonic_cst={"size": 1}), "price"),
+        (tw.GradientBoostingClassifier(), "dear"),
+        (tw.GradientBoostingClassifier(n_estimators=20), "city"),
+        (tw.GradientBoostingClassifier(n_estimators=20, plain=True), "city"),
+        (tw.LinearClassifier(), "city"),
+        (tw.LinearRegressor(), "price"),
     ],
     ids=str,
 )
@@ -50,6 +63,68 @@ def test_an_estimator_comes_back_bit_for_bit(shop, tmp_path, model, target):
         *({k: v for k, v in vars(m).items() if k.endswith("_")} for m in (loaded, model))
     )
     np.testing.assert_array_equal(loaded.predict(X), model.predict(X), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (tw.AdaBoostClassifier(n_estimators=5), "city"),
+        (tw.AdaBoostRegressor(tw.LinearRegressor(), n_estimators=3), "price"),
+        (tw.SeedAverageClassifier(tw.GradientBoostingClassifier(n_estimators=5), 2), "dear"),
+        (
+            tw.StackingClassifier(
+                [("a", tw.StackingClassifier([("a", tw.AdaBoostClassifier())])), ("b", "drop")],
+                make_pipeline(StandardScaler(), linear_model.LogisticRegression()),
+                cv=KFold(3),
+                passthrough=True,
+            ),
+            "city",
+        ),
+    ],
+    ids=str,
+)
+def test_a_model_made_of_others_comes_back_and_predicts_a_file(shop, tmp_path, model, target):
+    X = shop.drop(target)
+    tw.save(model.fit(X, shop[target]), tmp_path / "m.tw")
+    loaded, method = tw.load(tmp_path / "m.tw"), "predict" if target == "price" else "predict_proba"
+    assert np.array_equal(getattr(loaded, method)(X), getattr(model, method)(X))
+    shop.write_csv(tmp_path / "rows.csv")
+    written = predict_file(tmp_path / "m.tw", tmp_path / "rows.csv", [], None, None)
+    assert written["prediction"].to_list() == model.predict(X).tolist()
+    assert clone(loaded).fit(X, shop[target]).score(X, shop[target]) > 0.2
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", [name for name in kinds._HOMES if name.startswith("sklearn.")])
+def test_each_of_scikit_learns_estimators_that_may_be_stored_comes_back(tmp_path, name):
+    X, y = load_iris(return_X_y=True)
+    kind = kinds.class_named(name)
+    member = linear_model.RidgeClassifier() if name.endswith(("Pipeline", "Binarizer")) else kind()
+    if name.endswith("Scaler"):
+        member = make_pipeline(member, linear_model.Ridge())
+    stack = tw.StackingClassifier if is_classifier(member) else tw.StackingRegressor
+    model = stack([("member", member)], cv=KFold(2, shuffle=True, random_state=0))
+    tw.save(model.fit(X[::3], 1 + y[::3]), tmp_path / "m.tw")
+    assert np.array_equal(tw.load(tmp_path / "m.tw").transform(X), model.transform(X))
+
+
+def test_any_other_estimator_inside_a_model_is_refused_by_name(tmp_path):
+    class Ridge(linear_model.Ridge):
+        pass
+
+    for member in KNeighborsRegressor(), Ridge(), make_pipeline(PCA(), linear_model.Ridge()):
+        model = tw.SeedAverageRegressor(member, 2).fit(np.eye(9), range(9))
+        with pytest.raises(tw.InputError, match=r"holds a (KNeighborsRegressor|Ridge|PCA) \(from"):
+            tw.save(model, tmp_path / "m.tw")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_file_cannot_name_a_class_of_its_own_choosing(saved):
+    with container.open_container(saved) as (description, tensors):
+        description["estimator"]["kind"] = "sklearn.RANSACRegressor"
+    container.write_container(saved, description, tensors)
+    with pytest.raises(ValueError, match="damaged"):
+        tw.load(saved)
 
 
 def test_a_workflow_model_keeps_its_verdict(shop, tmp_path):
@@ -104,7 +179,7 @@ def test_a_cut_altered_or_foreign_file_is_refused(saved, random):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    saved.write_bytes(saved.read_bytes().replace(b'"truewood":"1 ', b'"truewood":"9 '))
+    saved.write_bytes(saved.read_bytes().replace(b'"truewood":"2 ', b'"truewood":"9 '))
     with pytest.raises(ValueError, match=r"format 9.*Upgrade"):
         tw.load(saved)
 

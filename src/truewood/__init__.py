@@ -5,10 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from truewood.errors import InputError as InputError
+    from truewood.estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
+    from truewood.estimators.adaboost import AdaBoostRegressor as AdaBoostRegressor
+    from truewood.estimators.boosting import (
+        GradientBoostingClassifier as GradientBoostingClassifier,
+    )
+    from truewood.estimators.boosting import GradientBoostingRegressor as GradientBoostingRegressor
     from truewood.estimators.forest import ExtraTreesClassifier as ExtraTreesClassifier
     from truewood.estimators.forest import ExtraTreesRegressor as ExtraTreesRegressor
     from truewood.estimators.forest import RandomForestClassifier as RandomForestClassifier
     from truewood.estimators.forest import RandomForestRegressor as RandomForestRegressor
+    from truewood.estimators.linear import LinearClassifier as LinearClassifier
+    from truewood.estimators.linear import LinearRegressor as LinearRegressor
+    from truewood.estimators.seed_average import SeedAverageClassifier as SeedAverageClassifier
+    from truewood.estimators.seed_average import SeedAverageRegressor as SeedAverageRegressor
+    from truewood.estimators.stacking import StackingClassifier as StackingClassifier
+    from truewood.estimators.stacking import StackingRegressor as StackingRegressor
     from truewood.estimators.tree import DecisionTreeClassifier as DecisionTreeClassifier
     from truewood.estimators.tree import DecisionTreeRegressor as DecisionTreeRegressor
     from truewood.tables.reading import read_table as read_table
@@ -21,14 +33,24 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `truewood --help` waits for neither Numba nor scikit-learn.
 _HOMES = {
+    "AdaBoostClassifier": "estimators.adaboost",
+    "AdaBoostRegressor": "estimators.adaboost",
     "DecisionTreeClassifier": "estimators.tree",
     "DecisionTreeRegressor": "estimators.tree",
     "ExtraTreesClassifier": "estimators.forest",
     "ExtraTreesRegressor": "estimators.forest",
+    "GradientBoostingClassifier": "estimators.boosting",
+    "GradientBoostingRegressor": "estimators.boosting",
     "InputError": "errors",
+    "LinearClassifier": "estimators.linear",
+    "LinearRegressor": "estimators.linear",
     "Model": "workflow.model",
     "RandomForestClassifier": "estimators.forest",
     "RandomForestRegressor": "estimators.forest",
+    "SeedAverageClassifier": "estimators.seed_average",
+    "SeedAverageRegressor": "estimators.seed_average",
+    "StackingClassifier": "estimators.stacking",
+    "StackingRegressor": "estimators.stacking",
     "fit": "workflow.fitting",
     "load": "workflow.saving",
     "read_table": "tables.reading",

@@ -9,6 +9,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import TypeVar
 
 import joblib
@@ -38,8 +39,30 @@ def thread_count(n_jobs: int | None) -> int:
     """Resolve `n_jobs`: None is every core, or one in a parallel worker; -2 is all but one."""
     if n_jobs is None:
         backend, _ = joblib.parallel.get_active_backend()
-        return 1 if getattr(_here, "busy", False) or backend.nesting_level else _cores()
+        return getattr(_here, "allowed", None) or (1 if backend.nesting_level else _cores())
     return max(1, _cores() + 1 + n_jobs) if n_jobs < 0 else min(n_jobs, _MOST_THREADS)
+
+
+@contextmanager
+def allowing(threads: int) -> Iterator[None]:
+    """Make `n_jobs=None` mean this many threads, for whatever this thread calls meanwhile."""
+    before, _here.allowed = getattr(_here, "allowed", None), threads
+    try:
+        yield
+    finally:
+        _here.allowed = before
+
+
+@contextmanager
+def alongside(function: Callable[[Task], None], tasks: Iterable[Task]) -> Iterator[None]:
+    """Give each task a thread of its own, and wait for them all at the end of the block."""
+    helpers = [_pool().submit(function, task) for task in tasks]
+    try:
+        yield
+    finally:
+        wait(helpers)
+    for helper in helpers:
+        helper.result()
 
 
 def share(worker: Callable[[Iterator[Task]], None], tasks: Iterable[Task], threads: int) -> None:
@@ -62,20 +85,14 @@ def share(worker: Callable[[Iterator[Task]], None], tasks: Iterable[Task], threa
             yield task
 
     def work() -> None:
-        was_busy, _here.busy = getattr(_here, "busy", False), True
         try:
-            worker(take())
+            with allowing(1):
+                worker(take())
         finally:
             remaining.clear()
-            _here.busy = was_busy
 
-    helpers = [_pool().submit(work) for _ in range(threads - 1)]
-    try:
+    with alongside(lambda _: work(), range(threads - 1)):
         work()
-    finally:
-        wait(helpers)
-    for helper in helpers:
-        helper.result()
 
 
 def each(function: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> list[Result]:

@@ -15,7 +15,7 @@ from truewood.files import check_destination
 BAD_INPUT = 2
 
 app = typer.Typer(
-    help="Train a forest on a raw table, and learn whether it beats guessing.",
+    help="Train a model on a raw table, and learn whether it beats guessing.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -86,7 +86,7 @@ def fit(
     date_order: Order = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score a forest against guessing, then fit it on all the rows."""
+    """Score three models against guessing, then fit the best on all the rows."""
     if output:
         check_destination(output, table)
     model = truewood.fit(

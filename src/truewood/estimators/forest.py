@@ -1,6 +1,5 @@
 """Random forests and extremely randomised trees."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import field
 from functools import cached_property
@@ -12,27 +11,26 @@ from scipy import sparse
 from sklearn.metrics import r2_score
 
 from truewood.errors import InputError
+from truewood.estimators.averaging import Classifier, Regressor, TreeModel
 from truewood.estimators.base import (
-    Classifier,
     Fitted,
-    Regressor,
-    TreeModel,
     draw_seed,
+    member_seeds,
     parameters,
     tree_seeds,
 )
 from truewood.estimators.out_of_bag import out_of_bag_means
 from truewood.estimators.outputs import warn_of_column_vector
 from truewood.estimators.settings import BY_CLASS, check_parameters, one_of
-from truewood.estimators.training import Training
+from truewood.estimators.training import Balance, Training
 from truewood.estimators.tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+from truewood.estimators.warm_start import check_continuation
 from truewood.kernels.records import Floats, Longs
 from truewood.progress import progress_bar
 from truewood.tables.matrix import Matrix
-from truewood.tables.schema import Schema
 from truewood.threads import thread_count
 from truewood.trees.arrays import Trees, join
-from truewood.trees.predictor import find_leaves, sum_predictions
+from truewood.trees.predictor import sum_predictions
 
 
 @parameters
@@ -62,18 +60,16 @@ class Forest(TreeModel):
         if not self.bootstrap and (self.oob_score or self.max_samples is not None):
             name = "oob_score" if self.oob_score else "max_samples"
             raise InputError(f"{name} is only available if bootstrap=True.")
-        training = Training.read(self, X, y, sample_weight, groups, time, is_forest=True)
+        class_weight = getattr(self, "class_weight", None)
+        balanced = class_weight == "balanced_subsample"
+        balance = Balance(None if balanced and self.bootstrap else class_weight)
+        training = Training.read(X, y, sample_weight, groups, time, self.criterion, balance)
         warn_of_column_vector(y)
         earlier = self.fitted if self.warm_start and self.__sklearn_is_fitted__() else None
         seed = earlier.seed if earlier else draw_seed(self.random_state)
-        schema, matrix = Schema.learn(
-            training.table, lambda: training.guide(seed, cross_fitted=True)
-        )
         if earlier:
-            self._check_continuation(earlier, training)
-            if schema != earlier.schema:
-                schema, matrix = earlier.schema, self._features(training.table)
-        balanced = getattr(self, "class_weight", None) == "balanced_subsample"
+            check_continuation(earlier, len(earlier.trees), self.n_estimators, training)
+        schema, matrix = training.features(seed, earlier and earlier.schema)
         sampling = training.sampling(
             bootstrap=self.bootstrap, max_samples=self.max_samples, balanced=balanced
         )
@@ -94,46 +90,26 @@ class Forest(TreeModel):
                 )
             parts.append(grown)
         trees = join(parts)
-        self.adopt(Fitted(schema, training.outputs, trees, seed))
+        extras = {}
         if self.oob_score:
-            self._score_out_of_bag(
-                training, out_of_bag_means(trees, seeds, sampling, matrix, self.n_jobs)
-            )
-        return self
+            means = out_of_bag_means(trees, seeds, sampling, matrix, self.n_jobs)
+            extras = self._out_of_bag(training, means)
+        return self.adopt(Fitted(schema, training.outputs, trees, seed, extras))
 
-    def _check_continuation(self, earlier: Fitted, training: Training) -> None:
-        if self.n_estimators < len(earlier.trees):
-            raise InputError(
-                f"n_estimators={self.n_estimators} must be larger or equal to the "
-                f"{len(earlier.trees)} trees already grown when warm_start=True."
-            )
-        if self.n_estimators == len(earlier.trees):
-            warnings.warn(
-                "Warm-start fitting without increasing n_estimators does not fit new trees.",
-                stacklevel=3,
-            )
-        before, now = earlier.outputs, training.outputs
-        same_classes = all(map(np.array_equal, before.classes, now.classes))
-        if not (same_classes and (before.count, before.loss) == (now.count, now.loss)):
-            raise InputError(
-                "A warm start needs the same classes, outputs and criterion as the first fit."
-            )
-
-    def _score_out_of_bag(self, training: Training, means: Floats) -> None:
+    def _out_of_bag(self, training: Training, means: Floats) -> dict[str, Floats]:
         outputs, scored = training.outputs, ~np.isnan(means[:, 0])
         everyone = np.full((training.given_rows, means.shape[1]), np.nan)
         everyone[training.kept] = means
         truth = training.numbers[:, scored]
         if outputs.classes:
             shares = outputs.padded(everyone)
-            self.oob_decision_function_ = (
-                shares[:, 0] if outputs.count == 1 else shares.transpose(0, 2, 1)
-            )
+            shares = shares[:, 0] if outputs.count == 1 else shares.transpose(0, 2, 1)
+            estimates = {"oob_decision_function_": shares}
             truth = np.array(
                 [c[row.astype(int)] for c, row in zip(outputs.classes, truth, strict=True)]
             )
         else:
-            self.oob_prediction_ = outputs.predictions(everyone)
+            estimates = {"oob_prediction_": outputs.predictions(everyone)}
         metric = (
             self.oob_score
             if callable(self.oob_score)
@@ -142,9 +118,8 @@ class Forest(TreeModel):
             else r2_score
         )
         truth = truth[0] if outputs.count == 1 else truth.T
-        self.oob_score_ = (
-            metric(truth, outputs.predictions(means[scored])) if scored.any() else np.nan
-        )
+        score = metric(truth, outputs.predictions(means[scored])) if scored.any() else np.nan
+        return {**estimates, "oob_score_": np.array(score, np.float64)}
 
     @cached_property
     def estimators_(self) -> list[DecisionTree]:
@@ -155,10 +130,10 @@ class Forest(TreeModel):
             "class_weight",
         }
         settings = {name: getattr(self, name) for name in shared}
-        seeds = (tree_seeds(fitted.seed, len(fitted.trees)) % 2**32).tolist()
+        seeds = member_seeds(fitted.seed, len(fitted.trees))
         return [
             self._member(**settings, splitter=self._splitter, random_state=seed).adopt(
-                fitted._replace(trees=tree)
+                fitted._replace(trees=tree, extras={})
             )
             for seed, tree in zip(seeds, self._each_tree(), strict=True)
         ]
@@ -188,10 +163,6 @@ class Forest(TreeModel):
         for count, member in enumerate(self._members(self._features(X)), start=1):
             sums = sums + member
             yield sums / count
-
-    def apply(self, X: Any) -> Longs:
-        """(rows, trees): the leaf that each row reaches in each tree."""
-        return find_leaves(self.fitted.trees, self._features(X), self.n_jobs).astype(np.int64)
 
     def decision_path(self, X: Any) -> tuple[Any, Longs]:
         """A sparse matrix of the nodes that each row passes, and where each tree's nodes start."""

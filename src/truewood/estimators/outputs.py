@@ -110,6 +110,14 @@ class Outputs:
             )
         return cls(criterion, len(columns), []), values
 
+    def require_one(self, estimator: Any) -> None:
+        """Refuse several outputs, for an estimator that predicts one."""
+        if self.count > 1:
+            raise InputError(
+                f"y should be a 1d array, but has {self.count} columns. {type(estimator).__name__} "
+                "predicts one: wrap it in scikit-learn's MultiOutputRegressor or -Classifier."
+            )
+
     @property
     def loss(self) -> int:
         """The kind of loss that the grower minimises."""

@@ -1,7 +1,7 @@
 """Check an estimator's parameters, and turn them into the grower's rules."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from truewood.kernels.records import ABSOLUTE, Columns, Ints, Rules
 from truewood.tables.numbers import NumberColumn
 from truewood.tables.schema import Schema
 
-_NO_LIMIT = 2**31 - 1
+NO_LIMIT = 2**31 - 1
 
 
 class Allowed(NamedTuple):
@@ -23,19 +23,22 @@ class Allowed(NamedTuple):
     accepts: Callable[[Any], bool]
 
 
-def _whole(least: int) -> Allowed:
+def whole(least: int, most: float = math.inf) -> Allowed:
+    """An int within bounds."""
+    bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
     return Allowed(
-        f"an int of at least {least}", lambda v: isinstance(v, Integral) and int(v) >= least
+        f"an int {bounds}", lambda v: isinstance(v, Integral) and least <= int(v) <= most
     )
 
 
-def _real(description: str, accepts: Callable[[float], bool]) -> Allowed:
+def real(description: str, accepts: Callable[[float], bool]) -> Allowed:
+    """A number that passes a test."""
     return Allowed(description, lambda v: isinstance(v, Real) and accepts(float(v)))
 
 
 def _fraction(description: str, accepts: Callable[[float], bool]) -> Allowed:
     return Allowed(
-        description, lambda v: not isinstance(v, Integral) and _real("", accepts).accepts(v)
+        description, lambda v: not isinstance(v, Integral) and real("", accepts).accepts(v)
     )
 
 
@@ -48,43 +51,56 @@ def _equals(option: str) -> Callable[[Any], bool]:
     return lambda value: isinstance(value, str) and value == option
 
 
-_NONE = Allowed("None", lambda v: v is None)
-_FLAG = Allowed("True or False", lambda v: isinstance(v, bool | np.bool_))
+NONE = Allowed("None", lambda v: v is None)
+FLAG = Allowed("True or False", lambda v: isinstance(v, bool | np.bool_))
 _SHARE = _fraction("a float in (0, 1]", lambda v: 0 < v <= 1)
-_NOT_NEGATIVE = _real("a number of at least 0", lambda v: v >= 0)
+_NOT_NEGATIVE = real("a number of at least 0", lambda v: v >= 0)
 BY_CLASS = [
     Allowed("a dict, or a list of one per output", lambda v: isinstance(v, Mapping | list)),
-    _NONE,
+    NONE,
 ]
 
-_ALLOWED: dict[str, list[Allowed]] = {
-    "n_estimators": [_whole(1)],
+ALLOWED: dict[str, list[Allowed]] = {
+    "n_estimators": [whole(1)],
+    "n_seeds": [whole(1)],
+    "learning_rate": [real("a number above 0", lambda v: 0 < v < math.inf)],
+    "passthrough": [FLAG],
+    "stack_method": one_of("auto", "predict_proba", "decision_function", "predict"),
+    "cv": [
+        whole(2),
+        Allowed(
+            "a splitter or a list of index pairs",
+            lambda v: not isinstance(v, str) and (hasattr(v, "split") or isinstance(v, Iterable)),
+        ),
+        *one_of("prefit"),
+        NONE,
+    ],
     "splitter": one_of("best", "random"),
-    "max_depth": [_whole(1), _NONE],
-    "min_samples_split": [_whole(2), _SHARE],
-    "min_samples_leaf": [_whole(1), _fraction("a float in (0, 1)", lambda v: 0 < v < 1)],
-    "min_weight_fraction_leaf": [_real("a number from 0 to 0.5", lambda v: 0 <= v <= 0.5)],
-    "max_features": [_whole(1), _SHARE, *one_of("sqrt", "log2"), _NONE],
-    "max_leaf_nodes": [_whole(2), _NONE],
+    "max_depth": [whole(1), NONE],
+    "min_samples_split": [whole(2), _SHARE],
+    "min_samples_leaf": [whole(1), _fraction("a float in (0, 1)", lambda v: 0 < v < 1)],
+    "min_weight_fraction_leaf": [real("a number from 0 to 0.5", lambda v: 0 <= v <= 0.5)],
+    "max_features": [whole(1), _SHARE, *one_of("sqrt", "log2"), NONE],
+    "max_leaf_nodes": [whole(2), NONE],
     "min_impurity_decrease": [_NOT_NEGATIVE],
     "ccp_alpha": [_NOT_NEGATIVE],
     "monotonic_cst": [
         Allowed("a list or a dict", lambda v: isinstance(v, Mapping) or np.ndim(v) == 1),
-        _NONE,
+        NONE,
     ],
-    "bootstrap": [_FLAG],
-    "max_samples": [_whole(1), _fraction("a float above 0", lambda v: 0 < v < math.inf), _NONE],
-    "oob_score": [_FLAG, Allowed("a metric function", callable)],
-    "warm_start": [_FLAG],
-    "verbose": [_FLAG, _whole(0)],
-    "n_jobs": [Allowed("an int other than 0", lambda v: isinstance(v, Integral) and v != 0), _NONE],
+    "bootstrap": [FLAG],
+    "max_samples": [whole(1), _fraction("a float above 0", lambda v: 0 < v < math.inf), NONE],
+    "oob_score": [FLAG, Allowed("a metric function", callable)],
+    "warm_start": [FLAG],
+    "verbose": [FLAG, whole(0)],
+    "n_jobs": [Allowed("an int other than 0", lambda v: isinstance(v, Integral) and v != 0), NONE],
     "random_state": [
-        _whole(0),
+        whole(0),
         Allowed(
             "a NumPy generator",
             lambda v: isinstance(v, np.random.RandomState | np.random.Generator),
         ),
-        _NONE,
+        NONE,
     ],
 }
 
@@ -92,7 +108,7 @@ _ALLOWED: dict[str, list[Allowed]] = {
 def check_parameters(estimator: Any, own: Mapping[str, list[Allowed]]) -> None:
     """Refuse the first parameter whose value is not allowed. `own` has the estimator's own
     rules."""
-    for name, kinds in {**_ALLOWED, **own}.items():
+    for name, kinds in {**ALLOWED, **own}.items():
         if name in vars(estimator) and not any(
             kind.accepts(vars(estimator)[name]) for kind in kinds
         ):
@@ -102,9 +118,10 @@ def check_parameters(estimator: Any, own: Mapping[str, list[Allowed]]) -> None:
             )
 
 
-def _rows(setting: float, rows: int) -> int:
+def row_count(setting: float, rows: int) -> int:
+    """A number of rows, from a number or a share."""
     return (
-        min(int(setting), _NO_LIMIT) if isinstance(setting, Integral) else math.ceil(setting * rows)
+        min(int(setting), NO_LIMIT) if isinstance(setting, Integral) else math.ceil(setting * rows)
     )
 
 
@@ -117,7 +134,7 @@ def feature_count(max_features: Any, features: int) -> int:
     return features if max_features is None else max(1, int(max_features * features))
 
 
-def _directions(constraints: Any, schema: Schema, outputs: Outputs) -> Ints:
+def directions_of(constraints: Any, schema: Schema, outputs: Outputs) -> Ints:
     """Each feature's monotonic direction."""
     if constraints is None:
         return np.zeros(len(schema.sources), np.int32)
@@ -158,7 +175,7 @@ def rules_for(
     random_cuts: bool,
 ) -> Rules:
     """The rules for growing on `rows` rows, whose targets are in multiples of `unit`."""
-    directions = _directions(estimator.monotonic_cst, schema, outputs)
+    directions = directions_of(estimator.monotonic_cst, schema, outputs)
     monotonic = bool(directions.any())
 
     def as_loss(impurity: float) -> float:
@@ -173,10 +190,10 @@ def rules_for(
         positive_leaves=outputs.criterion == "poisson",
         random_cuts=random_cuts,
         max_features=feature_count(estimator.max_features, columns.feature_count),
-        max_depth=min(int(estimator.max_depth or _NO_LIMIT), _NO_LIMIT),
-        max_leaves=min(int(estimator.max_leaf_nodes or 0), _NO_LIMIT),
-        min_split_rows=max(2, _rows(estimator.min_samples_split, rows)),
-        min_leaf_rows=_rows(estimator.min_samples_leaf, rows),
+        max_depth=min(int(estimator.max_depth or NO_LIMIT), NO_LIMIT),
+        max_leaves=min(int(estimator.max_leaf_nodes or 0), NO_LIMIT),
+        min_split_rows=max(2, row_count(estimator.min_samples_split, rows)),
+        min_leaf_rows=row_count(estimator.min_samples_leaf, rows),
         min_leaf_share=float(estimator.min_weight_fraction_leaf),
         min_gain=as_loss(estimator.min_impurity_decrease) * (1 - 1e-7),
         leaf_cost=as_loss(estimator.ccp_alpha) * (1 + 1e-7),

@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +15,42 @@ from truewood.kernels.records import Floats, Ints, Sampling, Targets
 from truewood.resampling.units import group_numbers, renumber, time_blocks, time_numbers
 from truewood.tables.categories import FOLDS, Guide
 from truewood.tables.frames import Table, as_table
-from truewood.tables.matrix import Positions
+from truewood.tables.matrix import Matrix, Positions
+from truewood.tables.schema import Schema
 
 MOST_ROWS = 2**29
 """A node's weight is about 2**30 in fixed point, and every row adds at least 1 to it."""
 _NO_INTS, _NO_FLOATS = np.empty(0, np.int32), np.empty(0)
+
+
+def check_shape(table: Table) -> int:
+    """Refuse a table that is empty or too long, and return its number of rows."""
+    rows, width = shape = table.data.shape
+    if not (rows and width):
+        kind = "feature(s)" if rows else "sample(s)"
+        raise InputError(
+            f"Found array with 0 {kind} (shape={shape}) while a minimum of 1 is required."
+        )
+    if rows > MOST_ROWS:
+        raise InputError(
+            f"The table has {rows:,} rows; the most that can be fitted is {MOST_ROWS:,}."
+        )
+    return rows
+
+
+class Balance(NamedTuple):
+    """As in scikit-learn, "balanced" evens out the classes' weights, or for one tree their rows."""
+
+    class_weight: Any = None
+    by_rows: bool = False
+
+    def weights(self, outputs: Outputs, numbers: Floats, given: Floats | None) -> Floats | None:
+        """The given weights, if any, times each row's weight by class, if any."""
+        if self.class_weight is None:
+            return given
+        counted = np.sign(given) if self.by_rows and given is not None else given
+        by_class = class_weights(self.class_weight, outputs, numbers, counted)
+        return by_class if given is None else given * by_class
 
 
 @dataclass(frozen=True)
@@ -31,60 +63,58 @@ class Training:
     targets: Targets
     weights: Floats | None  # in multiples of `weight_unit`
     weight_unit: float
-    units: Positions | None  # rows that are sampled together: a group, or a stretch of time
+    groups: Positions | None
+    moments: Positions | None
     given_rows: int
     kept: Positions | slice
 
     @classmethod
     def read(
         cls,
-        estimator: Any,
         X: Any,
         y: Any,
         sample_weight: Any,
         groups: Any,
         time: Any,
-        *,
-        is_forest: bool,
+        criterion: str,
+        balance: Balance,
     ) -> "Training":
         """Check the arguments of `fit`."""
         table = as_table(X)
-        rows, width = shape = table.data.shape
-        if not (rows and width):
-            kind = "feature(s)" if rows else "sample(s)"
-            raise InputError(
-                f"Found array with 0 {kind} (shape={shape}) while a minimum of 1 is required."
-            )
-        if rows > MOST_ROWS:
-            raise InputError(
-                f"The table has {rows:,} rows; the most that can be fitted is {MOST_ROWS:,}."
-            )
-        outputs, numbers = Outputs.learn(y, rows, estimator.criterion)
-        weights = read_weights(sample_weight, rows)
-        class_weight = getattr(estimator, "class_weight", None)
-        if class_weight is not None and not (
-            class_weight == "balanced_subsample" and estimator.bootstrap
-        ):
-            # As in scikit-learn, a forest balances the classes' weights and a tree their rows.
-            counted = weights if is_forest or weights is None else np.sign(weights)
-            by_class = class_weights(class_weight, outputs, numbers, counted)
-            weights = by_class if weights is None else weights * by_class
-
+        rows = check_shape(table)
+        outputs, numbers = Outputs.learn(y, rows, criterion)
+        weights = balance.weights(outputs, numbers, read_weights(sample_weight, rows))
         kept: Positions | slice = slice(None)
         if weights is not None and not weights.all():
             if not weights.any():
-                raise InputError("Sample weights must contain at least one non-zero number.")
+                raise InputError("class_weight leaves every row with a weight of zero.")
             kept = np.flatnonzero(weights)
             table = table.take(kept)
             numbers = np.ascontiguousarray(numbers[:, kept])
             weights = weights[kept]
-        moments = None if time is None else time_numbers(time, rows)[kept]
-        units = None if groups is None else renumber(group_numbers(groups, rows)[kept])
-        if units is None and moments is not None:
-            units = time_blocks(moments, math.isqrt(len(moments)))
         return cls(
-            table, outputs, numbers, outputs.targets(numbers), *relative(weights), units, rows, kept
+            table,
+            outputs,
+            numbers,
+            outputs.targets(numbers),
+            *relative(weights),
+            None if groups is None else renumber(group_numbers(groups, rows)[kept]),
+            None if time is None else renumber(time_numbers(time, rows)[kept]),
+            rows,
+            kept,
         )
+
+    @cached_property
+    def units(self) -> Positions | None:
+        """Rows that are sampled together: a group, or else a stretch of time."""
+        if self.groups is None and self.moments is not None:
+            return time_blocks(self.moments, math.isqrt(len(self.moments)))
+        return self.groups
+
+    @property
+    def mean_one_weights(self) -> Floats | None:
+        """The weights, scaled so that a row weighs 1 on average."""
+        return None if self.weights is None else self.weights / self.weights.mean()
 
     @property
     def unit_count(self) -> int:
@@ -97,13 +127,17 @@ class Training:
         if cross_fitted:
             folds = np.random.default_rng(seed).permutation(self.unit_count) % FOLDS
             folds = folds if self.units is None else folds[self.units]
-        weights = (
-            np.ones(targets.row_count)
-            if self.weights is None
-            else self.weights / self.weights.mean()
-        )
+        weights = self.mean_one_weights
+        weights = np.ones(targets.row_count) if weights is None else weights
         planes = targets.values.reshape(targets.planes, -1)
         return Guide(planes, targets.channels * targets.labelled, weights, folds)
+
+    def features(self, seed: int, earlier: Schema | None = None) -> tuple[Schema, Matrix]:
+        """The schema and the features for an ensemble. A warm start keeps its `earlier` schema."""
+        schema, matrix = Schema.learn(self.table, lambda: self.guide(seed, cross_fitted=True))
+        if earlier is None or earlier == schema:
+            return schema, matrix
+        return earlier, earlier.features(self.table)
 
     def _draws(self, max_samples: Any) -> int:
         rows, share = self.targets.row_count, 1 if max_samples is None else max_samples

@@ -3,25 +3,21 @@
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
+from truewood.estimators.averaging import Classifier, Regressor, TreeModel
 from truewood.estimators.base import (
-    Classifier,
     Fitted,
-    Regressor,
-    TreeModel,
     draw_seed,
     parameters,
     tree_seeds,
 )
 from truewood.estimators.settings import check_parameters, feature_count
 from truewood.estimators.structure import TreeStructure
-from truewood.estimators.training import Training
+from truewood.estimators.training import Balance, Training
 from truewood.kernels.records import Longs
 from truewood.tables.schema import Schema
-from truewood.trees.predictor import find_leaves
 
 
 @parameters
@@ -35,7 +31,7 @@ class DecisionTree(TreeModel):
     ) -> Self:
         """Grow the tree. It makes no internal split, so `groups` and `time` change nothing."""
         check_parameters(self, self._allowed)
-        training = Training.read(self, X, y, sample_weight, groups, time, is_forest=False)
+        training = self._read(X, y, sample_weight, groups, time)
         seed = draw_seed(self.random_state)
         features = Schema.learn(training.table, lambda: training.guide(seed, cross_fitted=False))
         sampling = training.sampling(bootstrap=False, max_samples=None, balanced=False)
@@ -49,6 +45,10 @@ class DecisionTree(TreeModel):
             exact=not random_cuts,
         )
         return self.adopt(Fitted(features[0], training.outputs, trees, seed))
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any) -> Training:
+        balance = Balance(getattr(self, "class_weight", None), by_rows=True)
+        return Training.read(X, y, sample_weight, groups, time, self.criterion, balance)
 
     @cached_property
     def tree_(self) -> TreeStructure:
@@ -70,7 +70,7 @@ class DecisionTree(TreeModel):
 
     def apply(self, X: Any) -> Longs:
         """The leaf that each row reaches."""
-        return find_leaves(self.fitted.trees, self._features(X), 1)[:, 0].astype(np.int64)
+        return super().apply(X)[:, 0]
 
     def decision_path(self, X: Any) -> Any:
         """A sparse (rows, nodes) matrix with a 1 for each node that a row passes through."""

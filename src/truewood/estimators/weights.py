@@ -23,6 +23,8 @@ def read_weights(sample_weight: Any, rows: int) -> Floats | None:
         raise InputError(f"sample_weight.shape == {weights.shape}, expected {(rows,)}!")
     if not (np.isfinite(weights).all() and weights.min() >= 0):
         raise InputError("Negative values, NaN and infinity are not allowed in sample_weight.")
+    if not weights.any():
+        raise InputError("Sample weights must contain at least one non-zero number.")
     return weights
 
 
@@ -56,7 +58,7 @@ def class_weights(
         settings, outputs.classes, numbers.astype(np.intp), strict=True
     ):
         if isinstance(class_weight, str):
-            totals = np.bincount(labels, counted)
+            totals = np.bincount(labels, counted, len(classes))
             even = totals.sum() / max(1, np.count_nonzero(totals))
             weights *= np.divide(even, totals, out=np.zeros(len(totals)), where=totals > 0)[labels]
         else:

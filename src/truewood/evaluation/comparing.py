@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from truewood.evaluation.comparison import BASELINE, Comparison, Record
+from truewood.kernels.records import Floats
 from truewood.progress import progress_bar
+from truewood.resampling.data import Data
 from truewood.resampling.designs import FOLDS, Design
 from truewood.resampling.metrics import METRICS, Answers, Metric
-from truewood.resampling.runner import Data, Task, run
+from truewood.resampling.runner import Task, run
 
 _SPLITS_PER_RESEEDING = 5
 
@@ -18,6 +20,14 @@ _SPLITS_PER_RESEEDING = 5
 def _mean(scores: list[float]) -> float:
     defined = [score for score in scores if not np.isnan(score)]
     return float(np.mean(defined)) if defined else np.nan
+
+
+def _answers(data: Data, task: Task, outputs: Floats) -> Answers:
+    assert task.split
+    truth = data.truth[task.split.test]
+    if data.class_count:
+        return Answers(truth, outputs.argmax(axis=1), outputs)
+    return Answers(truth, outputs, np.empty((len(truth), 0)))
 
 
 def _record(answers: list[Answers], metric: Metric, design: Design) -> Record:
@@ -57,14 +67,20 @@ def evaluate(
     splits, entrants = design.splits, {**models, BASELINE: metric.baseline(data.class_count)}
     reseeded = range(len(splits) - 1, -1, -_SPLITS_PER_RESEEDING)
     seeds = np.random.SeedSequence(seed).generate_state(2 * len(splits)).reshape(2, -1).tolist()
-    tasks = [Task(model, splits[at], seeds[1][at]) for model in models.values() for at in reseeded]
+    method = "predict_proba" if data.class_count else "predict"
+    tasks = [
+        Task(model, splits[at], seeds[1][at], method)
+        for model in models.values()
+        for at in reseeded
+    ]
     tasks += [
-        Task(model, *pair)
+        Task(model, split, seed, method)
         for model in entrants.values()
-        for pair in zip(splits, seeds[0], strict=True)
+        for split, seed in zip(splits, seeds[0], strict=True)
     ]
     with progress_bar("Validating", len(tasks), shown=shown) as progress:
-        answers = iter(run(tasks, data, n_jobs, progress))
+        outputs = run(tasks, data, n_jobs, progress)
+    answers = (_answers(data, *pair) for pair in zip(tasks, outputs, strict=True))
     again = {name: [metric.score(next(answers)) for _ in reseeded] for name in models}
     records = {
         name: _record(list(itertools.islice(answers, len(splits))), metric, design)

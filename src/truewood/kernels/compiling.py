@@ -24,7 +24,7 @@ def _cache_directory() -> Path | None:
     of a callee that was edited in another file.
     """
     digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("truewood")
     directory = Path(root) / f"kernels-{digest.hexdigest()[:16]}"

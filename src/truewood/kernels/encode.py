@@ -48,8 +48,15 @@ def read_in_order(values: Floats, rows: int, tagged: Keys, ascending: Floats) ->
     return is_sorted
 
 
+@inlined
+def midway(below: float, above: float) -> float:
+    """The threshold between two levels. It is the lower one if no float64 lies between them."""
+    middle = below / 2 + above / 2
+    return middle if below <= middle < above else below
+
+
 @routine
-def _gap_to_beat(levels: Floats, first: int, count: int) -> float:
+def gap_to_beat(levels: Floats, first: int, count: int) -> float:
     """What a gap must exceed to be large, and to be among the few largest."""
     if count <= MAX_BINS:
         return np.inf
@@ -90,7 +97,7 @@ def assign_codes(
             out[start + count] = values[at]
             count += values[at] != previous
             previous = values[at]
-        large = _gap_to_beat(out, start, count)
+        large = gap_to_beat(out, start, count)
         width = 1 << bit_length(count // (MAX_BINS - _MOST_ALIGNED_GAPS))
         code, previous = 0, values[first]
         for at in range(first, first + rows):

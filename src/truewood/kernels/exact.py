@@ -32,7 +32,9 @@ them."""
 @routine
 def _best_of(rules: Rules, search: Search, node: Node, blocks: int, slot: int) -> Split:
     slots = splat(np.int32(slot), QUAD)
-    return winner(score_cuts(rules, search, node, blocks, slots, no_leaders(search)), node)
+    return winner(
+        score_cuts(rules, search, node, blocks, slots, no_leaders(search.precision)), node.gain_unit
+    )
 
 
 @routine

@@ -3,6 +3,7 @@
 import numpy as np
 
 from truewood.kernels.compiling import inlined, kernel, routine
+from truewood.kernels.encode import midway
 from truewood.kernels.harvest import harvest_tree, value_and_loss
 from truewood.kernels.keys import key_of
 from truewood.kernels.memory import unchecked
@@ -42,10 +43,7 @@ def _threshold(columns: Columns, rules: Rules, search: Search, split: Split, sid
     levels = columns.level_starts[search.drawn[split.slot]]
     below = np.float64(columns.levels[levels + sides.below])
     above = np.float64(columns.levels[levels + sides.above])
-    middle = below / 2 + above / 2
-    if above == np.inf:
-        return LARGEST
-    return float(middle if below <= middle < above else below)
+    return LARGEST if above == np.inf else midway(below, above)
 
 
 @inlined

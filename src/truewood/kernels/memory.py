@@ -101,3 +101,15 @@ def bit_length(_: Any, value: Any) -> Definition:
         return builder.sub(arguments[0].type(64), builder.ctlz(arguments[0], cgutils.false_bit))
 
     return types.int64(types.int64), emit
+
+
+@intrinsic
+def bit_count(_: Any, value: Any) -> Definition:
+    """How many bits are set."""
+    return types.int64(types.int64), lambda _, b, __, arguments: b.ctpop(arguments[0])
+
+
+@intrinsic
+def lowest_bit(_: Any, value: Any) -> Definition:
+    """The position of the lowest bit that is set, or 64."""
+    return types.int64(types.int64), lambda _, b, __, a: b.cttz(a[0], cgutils.false_bit)

@@ -26,6 +26,8 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int32]
 Longs: TypeAlias = NDArray[np.int64]
+Singles: TypeAlias = NDArray[np.float32]
+Bytes: TypeAlias = NDArray[np.uint8]
 Seeds: TypeAlias = NDArray[np.uint64]
 Keys: TypeAlias = NDArray[np.uint64]
 Codes: TypeAlias = NDArray[np.unsignedinteger[Any]]

@@ -1,11 +1,11 @@
 """Score blocks of candidate cuts from their left totals, and keep the best in each lane."""
 
-import math
 from typing import TypeAlias
 
 import numpy as np
 
 from truewood.kernels.compiling import inlined
+from truewood.kernels.functions import log
 from truewood.kernels.quads import repeat_quad
 from truewood.kernels.records import PLANE, SQUARED, Node, Rules, Search, Split, widen
 from truewood.kernels.vectors import (
@@ -17,7 +17,6 @@ from truewood.kernels.vectors import (
     load,
     maximum,
     minimum,
-    reinterpret,
     smallest,
     splat,
     where,
@@ -26,31 +25,29 @@ from truewood.kernels.vectors import (
 Leaders: TypeAlias = tuple[Vector, Vector, Vector]
 """In each lane, the best gain so far, its cut and its slot."""
 
-_ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_LOG_SERIES = tuple(2.0 / odd for odd in range(19, 0, -2))
-
 
 @inlined
-def no_leaders(search: Search) -> Leaders:
+def no_leaders(precision: float) -> Leaders:
     """Leaders that any allowed cut beats, even one that gains nothing."""
     nothing = splat(np.int32(0), LANES)
-    return splat(search.precision, LANES) - 1, nothing, nothing
+    return splat(precision, LANES) - 1, nothing, nothing
 
 
 @inlined
-def winner(leaders: Leaders, node: Node) -> Split:
+def winner(leaders: Leaders, gain_unit: float) -> Split:
     """The best of the leaders. A tie goes to the column drawn first, then to the lowest cut."""
     gains, cuts, slots = leaders
     gain = largest(gains)
     slot = smallest(where(gains == gain, slots, 2**31 - 1))
     cut = smallest(where((gains == gain) & (slots == slot), cuts, 2**31 - 1))
-    return Split(gain * node.gain_unit if gain >= 0 else -1.0, widen(slot), widen(cut), False)
+    return Split(gain * gain_unit if gain >= 0 else -1.0, widen(slot), widen(cut), False)
 
 
 @inlined
-def _challenge(
+def challenge(
     leaders: Leaders, gains: Vector, allowed: Vector, cuts: Vector, slots: Vector
 ) -> Leaders:
+    """The leaders, once a block's allowed cuts have had their chance."""
     best_gains, best_cuts, best_slots = leaders
     wins = allowed & (gains > best_gains)
     return (
@@ -73,23 +70,17 @@ def _contrast(left: Vector, right: Vector, left_weight: Vector, right_weight: Ve
 
 
 @inlined
-def _log(values: Vector) -> Vector:
-    """The natural logarithm of positive float64 lanes, by the series of atanh."""
-    bits = reinterpret(values, np.int64)
-    exponents = (bits - _ROOT_HALF_BITS) >> 52
-    mantissas = reinterpret(bits - (exponents << 52), np.float64)
-    ratios = (mantissas - 1.0) / (mantissas + 1.0)
-    series = splat(0.0, LANES)
-    for coefficient in _LOG_SERIES:
-        series = series * (ratios * ratios) + coefficient
-    return convert(convert(exponents, np.int32), np.float64) * math.log(2) + series * ratios
+def squared_gain(left: Vector, right: Vector, left_mass: Vector, right_mass: Vector) -> Vector:
+    """The fall in one channel's squared loss, times the mass of both sides together."""
+    contrast = _contrast(left, right, left_mass, right_mass)
+    return contrast * contrast / (left_mass * right_mass)
 
 
 @inlined
 def _surprise(sums: Vector, weights: Vector, node_mean: float) -> Vector:
     """sums * log(their mean / the node's mean), and 0 for a sum of 0."""
     expected = convert(maximum(weights, 1), np.float64) * node_mean
-    return convert(sums, np.float64) * _log(convert(maximum(sums, 1), np.float64) / expected)
+    return convert(sums, np.float64) * log(convert(maximum(sums, 1), np.float64) / expected)
 
 
 @inlined
@@ -160,10 +151,9 @@ def score_cuts(
             right_weight = node.weight - left_weight
             left_mass = convert(left_weight, leaders[0])
             right_mass = convert(right_weight, leaders[0])
-            contrast = _contrast(left, whole - left, left_mass, right_mass)
-            gains = contrast * contrast / (left_mass * right_mass)
+            gains = squared_gain(left, whole - left, left_mass, right_mass)
             allowed = minimum(left_weight, right_weight) >= node.least_weight
-            leaders = _challenge(leaders, gains, allowed, load(search.cuts, at, LANES), all_slots)
+            leaders = challenge(leaders, gains, allowed, load(search.cuts, at, LANES), all_slots)
         return leaders
 
     directions = splat(np.int32(0), LANES)
@@ -171,5 +161,5 @@ def score_cuts(
         directions = repeat_quad(gather(rules.directions, gather(search.drawn, slots)))
     for at in range(0, blocks * LANES, LANES):
         gains, allowed = _score_block(rules, search, node, at, directions)
-        leaders = _challenge(leaders, gains, allowed, load(search.cuts, at, LANES), all_slots)
+        leaders = challenge(leaders, gains, allowed, load(search.cuts, at, LANES), all_slots)
     return leaders

@@ -79,7 +79,7 @@ def find_split(
     now known to be constant. `sorting` makes the search exact; `medians` selects the absolute loss.
     """
     columns, _, rules = problem
-    best, leaders = Split(-1.0, 0, 0, False), no_leaders(search)
+    best, leaders = Split(-1.0, 0, 0, False), no_leaders(search.precision)
     most_bins = min(MAX_BINS, max(_FEWEST_BINS, node.size // (4 * node.tallies)))
     if sorting is not None:
         most_bins = MAX_BINS
@@ -120,7 +120,7 @@ def find_split(
             break
         wanted, skipped = 1, 0
 
-    found = winner(leaders, node)
+    found = winner(leaders, node.gain_unit)
     if found.gain >= 0 and found.gain >= best.gain:
         best = found
     slot = best.slot - best.slot % QUAD

@@ -31,6 +31,12 @@ ONE_ROW = 1 << 32
 
 
 @inlined
+def power_of_two_below(scale: float) -> float:
+    """The nearest scale, from below, at which whole weights stay exact."""
+    return float(np.int64(np.float64(scale).view(np.int64) & _EXPONENT_BITS).view(np.float64))
+
+
+@inlined
 def moments(bag: Bag, plane: int, start: int, size: int) -> tuple[float, float, float]:
     """A stretch's weight, and the weighted sums of its deviations from its first value and of
     their squares. Both sums are exactly zero if the values are all the same."""
@@ -126,9 +132,7 @@ def tally_node(
     if spread == 0:
         return Node(start, size, 0, False, False, 0, 0, 0.0, 0.0, 0.0)
 
-    # A power of two, so that whole weights stay exact.
-    exponent = np.float64(_FULL_SCALE / weight).view(np.int64) & _EXPONENT_BITS
-    weight_scale = sum_scale = float(np.int64(exponent).view(np.float64))
+    weight_scale = sum_scale = power_of_two_below(_FULL_SCALE / weight)
     counted = False
     if targets.labelled:
         tallies, fixed_weight = _tally_classes(bag, search, start, size, weight_scale)

@@ -16,6 +16,7 @@ from truewood.kernels.memory import prefetch, registers, unchecked
 from truewood.kernels.records import (
     MAX_SET_LEVELS,
     SET_SPLIT,
+    Columns,
     Floats,
     Ints,
     Keys,
@@ -229,3 +230,20 @@ def route(
                     _deliver(
                         reached[row], own[np.uint64(reached[row])]["key"], entries, out, row, tree
                     )
+
+
+@kernel
+def route_codes(given: Columns, nodes: Nodes, found: Ints) -> None:
+    """Find the training rows' leaves in one tree without sets, reading only the codes that it
+    tests. For a shallow tree that is far less work than staging the rows. `found` starts as 0."""
+    columns, places, moved = unchecked(given), unchecked(found), nodes[0]["test"] != 0
+    while moved:
+        moved = False
+        for row in range(len(found)):
+            node = nodes[np.uint64(places[row])]
+            feature = max(0, (widen(node["test"]) >> 1) - 1)
+            code = columns.codes[row * columns.pitch + feature]
+            key = key_of(np.float64(columns.levels[columns.level_starts[feature] + code]))
+            right = node["test"] & 1 if code == columns.blank_codes[feature] else key > node["key"]
+            places[row] = widen(node["child"]) + (widen(right) & (node["test"] != 0))
+            moved |= nodes[np.uint64(places[row])]["test"] != 0

@@ -1,7 +1,7 @@
 """Fixed-width vectors for kernels. LLVM lowers them to whatever the CPU has.
 
 Vectors take Python's arithmetic, bitwise and comparison operators, lane by lane; a scalar operand
-stands for that value in every lane. Comparisons give vectors of flags. Integer lanes are signed.
+stands for that value in every lane. Comparisons give vectors of flags.
 """
 
 import operator
@@ -62,9 +62,11 @@ def _operation(on_float: str, on_integer: str) -> Callable[[Any, Any, Any, Any],
     def emit(builder: Any, kind: VectorType, left: Any, right: Any) -> Any:
         is_float = isinstance(kind.dtype, types.Float)
         name = on_float if is_float else on_integer
+        unsigned = isinstance(kind.dtype, types.Integer) and not kind.dtype.signed
         if name[0].isalpha():
-            return getattr(builder, name)(left, right)
-        compare = builder.fcmp_ordered if is_float else builder.icmp_signed
+            return getattr(builder, "lshr" if unsigned and name == "ashr" else name)(left, right)
+        on_integers = builder.icmp_unsigned if unsigned else builder.icmp_signed
+        compare = builder.fcmp_ordered if is_float else on_integers
         flags = compare(name.rstrip("?"), left, right)
         return builder.select(flags, left, right) if name.endswith("?") else flags
 
@@ -99,6 +101,7 @@ for _name, _emit in {
     "truediv": _operation("fdiv", "sdiv"),
     "and": _operation("", "and_"),
     "or": _operation("", "or_"),
+    "xor": _operation("", "xor"),
     "lshift": _operation("", "shl"),
     "rshift": _operation("", "ashr"),
 }.items():
@@ -316,6 +319,23 @@ def store_flagged(_: Any, array: Any, index: Any, vector: Any, flags: Any) -> De
             at = builder.add(at, builder.ctpop(_bits(builder, kept)))
 
     return types.void(array, types.intp, vector, flags), emit
+
+
+@intrinsic
+def flag_bits(_: Any, flags: Any) -> Definition:
+    """Up to 64 flags as the bits of a number, the first lane lowest."""
+    return types.int64(flags), lambda _, b, __, arguments: _bits(b, arguments[0])
+
+
+@intrinsic
+def bit_flags(_: Any, bits: Any) -> Definition:
+    """The inverse of `flag_bits`, for the lowest LANES bits."""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        lowest = builder.trunc(arguments[0], ir.IntType(LANES))
+        return builder.bitcast(lowest, ir.VectorType(ir.IntType(1), LANES))
+
+    return VectorType(types.boolean, LANES)(types.int64), emit
 
 
 @intrinsic

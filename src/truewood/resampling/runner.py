@@ -1,17 +1,22 @@
 """The runner: fit this estimator on these rows with this seed, and predict those rows."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
 
-from truewood.resampling.designs import Split
-from truewood.resampling.metrics import Answers
-from truewood.threads import each, thread_count
+from truewood.errors import InputError
+from truewood.resampling.data import Data, Split
+from truewood.threads import allowing, each, thread_count
+
+Result = TypeVar("Result")
 
 _MOST_CELLS_FOR_A_THREAD = 500_000
 """Smaller fits run side by side. Larger ones take turns with all the threads, to spare memory."""
@@ -21,50 +26,92 @@ class Task(NamedTuple):
     """One fit."""
 
     estimator: Any
-    split: Split
-    seed: int
+    split: Split | None  # None to fit on every row
+    seed: int | None  # None to leave the estimator's seeds as they are
+    method: str = "predict"
 
 
-class Data(NamedTuple):
-    """A table and its target. Classes are given by their numbers, from 0."""
-
-    X: Any
-    truth: NDArray[Any]
-    class_count: int  # 0 for a target of numbers
-
-
-def _configured(estimator: Any, **settings: int) -> Any:
-    """A fresh copy with each setting applied wherever it occurs, in nested estimators too."""
+def seeded(estimator: Any, seed: int, *, anew: bool = False) -> Any:
+    """A fresh copy with `seed` for every `random_state`, nested or not; unless `anew`, only for
+    those that were None."""
     copy = clone(estimator)
-    found = {path: settings.get(path.rpartition("__")[2]) for path in copy.get_params()}
-    return copy.set_params(**{path: value for path, value in found.items() if value is not None})
+    paths = [
+        path
+        for path, old in copy.get_params().items()
+        if path.rpartition("__")[2] == "random_state" and (anew or old is None)
+    ]
+    return copy.set_params(**dict.fromkeys(paths, seed))
 
 
-def _answer(task: Task, data: Data, n_jobs: int) -> Answers:
-    train, test = task.split
+def fit_arguments(estimator: Any, data: Data) -> dict[str, Any]:
+    """The weights, groups and times, for an estimator that takes them. It must take weights."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return {f"{name}__{key}": value for key, value in fit_arguments(last, data).items()}
+    if isinstance(estimator, TransformedTargetRegressor) and estimator.regressor is not None:
+        return fit_arguments(estimator.regressor, data)
+    given = {"sample_weight": data.weights, "groups": data.groups, "time": data.moments}
+    given = {name: values for name, values in given.items() if values is not None}
+    # A search hands whatever it is given on to the estimator that it tunes.
+    tuned = estimator.estimator if hasattr(estimator, "refit") else None
+    taken = {name: values for name, values in given.items() if has_fit_parameter(estimator, name)}
+    taken |= {} if tuned is None else fit_arguments(tuned, data)
+    if data.weights is not None and not any(name.endswith("sample_weight") for name in taken):
+        raise InputError(f"{type(estimator).__name__} doesn't support sample_weight.")
+    return taken
+
+
+def _fit(task: Task, data: Data) -> Any:
+    data = data if task.split is None else data.take(task.split.train)
     # With one class to learn from there is one possible answer, and many estimators refuse to fit.
-    is_settled = data.class_count and np.ptp(data.truth[train]) == 0
-    estimator = DummyClassifier() if is_settled else task.estimator
-    model = _configured(estimator, random_state=task.seed, n_jobs=n_jobs)
-    model.fit(_safe_indexing(data.X, train), data.truth[train])
-    tested, shares = _safe_indexing(data.X, test), np.zeros((len(test), data.class_count))
-    if not data.class_count:
-        return Answers(data.truth[test], model.predict(tested), shares)
-    # A class that the training rows lack keeps its probability of zero.
-    shares[:, model.classes_] = model.predict_proba(tested)
-    return Answers(data.truth[test], shares.argmax(axis=1), shares)
+    model = DummyClassifier() if data.class_count and np.ptp(data.truth) == 0 else task.estimator
+    model = clone(model) if task.seed is None else seeded(model, task.seed, anew=True)
+    return model.fit(data.X, data.truth, **fit_arguments(model, data))
+
+
+def outputs_of(
+    model: Any, X: Any, method: str, class_count: int, labels: NDArray[Any] | None = None
+) -> NDArray[Any]:
+    """What a method gives: a value for each row, or else a column for each class. A class that the
+    model never met gets no probability, or its lowest score. The model knows the classes by their
+    numbers, unless `labels` are given."""
+    if method == "predict":
+        predicted = np.asarray(model.predict(X)).reshape(-1)
+        return predicted if labels is None else np.searchsorted(labels, predicted)
+    met = model.classes_ if labels is None else np.searchsorted(labels, model.classes_)
+    scores = np.asarray(getattr(model, "predict_proba" if len(met) == 1 else method)(X))
+    if scores.ndim == 1:
+        scores = np.column_stack([-scores, scores])
+    lowest = 0.0 if method == "predict_proba" else np.minimum(scores.min(axis=1, keepdims=True), -1)
+    outputs = np.full((len(scores), class_count), lowest)
+    outputs[:, met] = scores
+    return outputs
+
+
+def _share(
+    function: Callable[[Task], Result], tasks: Sequence[Task], data: Data, n_jobs: int | None
+) -> list[Result]:
+    threads = thread_count(n_jobs)
+    side_by_side = np.prod(data.X.shape) <= _MOST_CELLS_FOR_A_THREAD
+    with allowing(threads):
+        return each(function, tasks, threads if side_by_side else 1)
 
 
 def run(
     tasks: Sequence[Task], data: Data, n_jobs: int | None, progress: Callable[[int], None]
-) -> list[Answers]:
-    """Each task's answers on its test rows. Nothing from those rows reaches its fit."""
-    threads = thread_count(n_jobs)
-    side_by_side = np.prod(data.X.shape) <= _MOST_CELLS_FOR_A_THREAD
+) -> list[NDArray[Any]]:
+    """Each task's outputs on its test rows. Nothing from those rows reaches its fit."""
 
-    def answer(task: Task) -> Answers:
-        answers = _answer(task, data, 1 if side_by_side else threads)
+    def answer(task: Task) -> NDArray[Any]:
+        assert task.split
+        tested = _safe_indexing(data.X, task.split.test)
+        outputs = outputs_of(_fit(task, data), tested, task.method, data.class_count)
         progress(1)
-        return answers
+        return outputs
 
-    return each(answer, tasks, threads if side_by_side else 1)
+    return _share(answer, tasks, data, n_jobs)
+
+
+def fit_all(tasks: Sequence[Task], data: Data, n_jobs: int | None) -> list[Any]:
+    """Each task's fitted model."""
+    return _share(lambda task: _fit(task, data), tasks, data, n_jobs)

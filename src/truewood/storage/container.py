@@ -15,7 +15,7 @@ from truewood.errors import InputError
 from truewood.files import FilePath, replacing
 from truewood.storage.packing import Tensors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "truewood"
 
 
@@ -49,7 +49,7 @@ def open_container(path: FilePath) -> Iterator[tuple[dict[str, Any], Tensors]]:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, KeyError, ValueError, TypeError, OSError):
         raise InputError(f"{path} is not a truewood model file, or has been cut short.") from None
-    if version != str(FORMAT_VERSION):
+    if version not in map(str, range(1, FORMAT_VERSION + 1)):
         raise InputError(
             f"{path} has format {version}, and this truewood reads up to {FORMAT_VERSION}. "
             "Upgrade it."
@@ -58,5 +58,12 @@ def open_container(path: FilePath) -> Iterator[tuple[dict[str, Any], Tensors]]:
         raise InputError(f"{path} is damaged: its contents do not match its checksum.")
     try:
         yield json.loads(body), tensors
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise InputError(f"{path} is damaged: {error}.") from None

@@ -1,124 +1,106 @@
 """Fitted estimators to plain data and back."""
 
+import inspect
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from truewood.errors import InputError
-from truewood.estimators import forest, tree
-from truewood.estimators.base import Fitted, TreeModel
-from truewood.estimators.outputs import Outputs
+from truewood.estimators.base import Estimator, Fitted, TableModel
+from truewood.estimators.composite import is_estimator
+from truewood.storage.fitted import describe_fitted, plain_label, rebuild_fitted
+from truewood.storage.kinds import class_named, is_state, new_estimator, storable_name
 from truewood.storage.packing import Tensors
-from truewood.storage.trees import pack_trees, require, unpack_trees
-from truewood.tables.categories import CategoryColumn
-from truewood.tables.dates import DateColumn
-from truewood.tables.numbers import NumberColumn
-from truewood.tables.schema import Column, Schema
 
-_ESTIMATORS: dict[str, type[TreeModel]] = {
-    kind.__name__: kind
-    for kind in (
-        tree.DecisionTreeClassifier,
-        tree.DecisionTreeRegressor,
-        forest.RandomForestClassifier,
-        forest.RandomForestRegressor,
-        forest.ExtraTreesClassifier,
-        forest.ExtraTreesRegressor,
-    )
-}
-_COLUMNS: dict[str, type[Column]] = {
-    "number": NumberColumn,
-    "category": CategoryColumn,
-    "date": DateColumn,
-}
-_COLUMN_KINDS = {kind: name for name, kind in _COLUMNS.items()}
-_OUT_OF_BAG = ("oob_score_", "oob_prediction_", "oob_decision_function_")
+_STANDS_IN_FOR_CODE = {"oob_score": True, "cv": None, "scoring": None}
+"""Parameters that may hold code, which cannot be stored. A fitted model has no more use for it."""
 
 
-def _plain(value: Any) -> Any:
-    """A parameter or a label as JSON. A dict becomes pairs, since its keys need not be text."""
+def _holds_code(value: Any) -> bool:
+    return not (value is None or isinstance(value, str | int | np.integer | np.bool_))
+
+
+def _describe_value(value: Any, tensors: Tensors, name: str) -> Any:
+    """A value as JSON. Arrays of numbers go to `tensors`, under names that start with `name`."""
+    if is_estimator(value):
+        return {"estimator": describe_estimator(value, tensors, f"{name}/")}
+    if isinstance(value, Fitted):
+        return {"fitted": describe_fitted(value, tensors, f"{name}/")}
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind not in "biuf":
+            return {"labels": plain_label(value.tolist()), "dtype": value.dtype.str}
+        tensors[name] = value
+        return {"tensor": name}
     if isinstance(value, Mapping):
-        return {"pairs": _plain(list(value.items()))}
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, np.number | np.bool_):
-        return value.item()
-    if np.ndim(value) or isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    raise InputError(
-        f"A model with the label or setting {value!r} cannot be saved. Use text or numbers."
-    )
+        # Pairs, since the keys need not be text.
+        return {"pairs": _describe_value([list(pair) for pair in value.items()], tensors, name)}
+    if isinstance(value, list | tuple) or np.ndim(value):
+        items = [_describe_value(item, tensors, f"{name}.{at}") for at, item in enumerate(value)]
+        return {"tuple": items} if isinstance(value, tuple) else items
+    return plain_label(value)
 
 
-def _restored(value: Any) -> Any:
-    if isinstance(value, dict):
-        return dict(value["pairs"])
-    return [_restored(item) for item in value] if isinstance(value, list) else value
+def _rebuild_value(value: Any, tensors: Tensors, name: str) -> Any:
+    match value:
+        case {"estimator": description}:
+            return rebuild_estimator(description, tensors, f"{name}/")
+        case {"fitted": description}:
+            return rebuild_fitted(description, tensors, f"{name}/")
+        case {"labels": labels, "dtype": dtype}:
+            return np.array(labels, dtype)
+        case {"tensor": tensor}:
+            return tensors[tensor]
+        case {"pairs": pairs}:
+            return dict(_rebuild_value(pairs, tensors, name))
+        case {"tuple": items}:
+            return tuple(_rebuild_value(items, tensors, name))
+        case list():
+            return [_rebuild_value(item, tensors, f"{name}.{at}") for at, item in enumerate(value)]
+    return value
 
 
-def describe_estimator(estimator: TreeModel) -> tuple[dict[str, Any], Tensors]:
-    """A description that JSON can hold, and the arrays that go with it."""
-    if _ESTIMATORS.get(kind := type(estimator).__name__) is not type(estimator):
-        raise InputError(f"Only truewood's own models can be saved, and a {kind} is not one.")
-    schema, outputs, trees, seed = estimator.fitted
-    parameters = estimator.get_params()
-    # Code cannot be stored: a generator gives way to the seed it gave, and a metric to the default.
-    if isinstance(parameters["random_state"], np.random.RandomState | np.random.Generator):
-        parameters["random_state"] = seed
-    if callable(parameters.get("oob_score")):
-        parameters["oob_score"] = True
-    columns = [
-        {
-            "kind": _COLUMN_KINDS[type(column)],
-            **{f.name: getattr(column, f.name) for f in fields(column)},
-        }
-        for column in schema.columns
-    ]
-    description = {
-        "kind": kind,
-        "parameters": {name: _plain(value) for name, value in parameters.items()},
-        "seed": seed,
-        "named": schema.named,
-        "columns": columns,
-        "criterion": outputs.criterion,
-        "outputs": outputs.count,
-        "classes": [
-            {"dtype": labels.dtype.str, "labels": _plain(labels.tolist())}
-            for labels in outputs.classes
-        ],
-        "describes_all": trees.describes_all,
-    }
-    estimates = {
-        name: np.array(vars(estimator)[name], np.float64)
-        for name in _OUT_OF_BAG
-        if name in vars(estimator)
-    }
-    return description, pack_trees(trees) | estimates
+def _describe_all(values: Mapping[str, Any], tensors: Tensors, prefix: str) -> dict[str, Any]:
+    return {name: _describe_value(value, tensors, prefix + name) for name, value in values.items()}
 
 
-def rebuild_estimator(description: dict[str, Any], tensors: Tensors) -> TreeModel:
+def _rebuild_all(values: Mapping[str, Any], tensors: Tensors, prefix: str) -> dict[str, Any]:
+    return {name: _rebuild_value(value, tensors, prefix + name) for name, value in values.items()}
+
+
+def describe_estimator(estimator: Any, tensors: Tensors, prefix: str = "") -> dict[str, Any]:
+    """A description that JSON can hold. Its arrays go to `tensors`, with `prefix` on each name."""
+    if not (prefix or isinstance(estimator, Estimator)):
+        raise InputError(
+            f"Only truewood's own models can be saved, and a {type(estimator).__name__} is not one."
+        )
+    description: dict[str, Any] = {"kind": storable_name(estimator)}
+    if not prefix:
+        estimator.require_fitted()
+    parameters = estimator.get_params(deep=False)
+    for name in parameters.keys() & _STANDS_IN_FOR_CODE.keys():
+        parameters[name] = (
+            _STANDS_IN_FOR_CODE[name] if _holds_code(parameters[name]) else parameters[name]
+        )
+    fitted = vars(estimator).get("_fitted")
+    if isinstance(parameters.get("random_state"), np.random.RandomState | np.random.Generator):
+        parameters["random_state"] = fitted.seed if fitted else None
+    description["parameters"] = _describe_all(parameters, tensors, prefix)
+    if isinstance(estimator, TableModel):
+        return description | (describe_fitted(fitted, tensors, prefix) if fitted else {})
+    state = {name: value for name, value in estimator.__getstate__().items() if is_state(name)}
+    return description | {"attributes": _describe_all(state, tensors, prefix)}
+
+
+def rebuild_estimator(description: dict[str, Any], tensors: Tensors, prefix: str = "") -> Any:
     """The inverse of `describe_estimator`."""
-    columns = [_COLUMNS[column.pop("kind")](**column) for column in description["columns"]]
-    schema = Schema(columns, description["named"])
-    classes = [np.array(one["labels"], one["dtype"]) for one in description["classes"]]
-    outputs = Outputs(description["criterion"], description["outputs"], classes)
-    require(
-        columns and outputs.count == len(outputs.widths) > 0 and min(outputs.widths) > 0,
-        "it has columns and outputs",
-    )
-    trees = unpack_trees(
-        tensors,
-        features=len(schema.sources),
-        channels=outputs.channels,
-        loss=outputs.loss,
-        describes_all=bool(description["describes_all"]),
-    )
-    parameters = {name: _restored(value) for name, value in description["parameters"].items()}
-    estimator = _ESTIMATORS[description["kind"]](**parameters).adopt(
-        Fitted(schema, outputs, trees, description["seed"])
-    )
-    for name in tensors.keys() & _OUT_OF_BAG:
-        setattr(estimator, name, tensors[name][()])
+    kind = class_named(description["kind"])
+    parameters = _rebuild_all(description["parameters"], tensors, prefix)
+    # scikit-learn retires parameters from time to time.
+    known = inspect.signature(kind).parameters
+    estimator = new_estimator(kind, {name: v for name, v in parameters.items() if name in known})
+    if "columns" in description:
+        return estimator.adopt(rebuild_fitted(description, tensors, prefix))
+    state = _rebuild_all(description.get("attributes", {}), tensors, prefix)
+    vars(estimator).update({name: value for name, value in state.items() if is_state(name)})
     return estimator

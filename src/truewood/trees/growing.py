@@ -8,10 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from truewood.kernels.grow import grow_trees
-from truewood.kernels.records import ABSOLUTE, Columns, Harvest, Rules, Sampling, Seeds, Targets
+from truewood.kernels.records import (
+    ABSOLUTE,
+    Columns,
+    Harvest,
+    Ints,
+    Rules,
+    Sampling,
+    Seeds,
+    Targets,
+)
+from truewood.kernels.traverse import route_codes
 from truewood.tables.matrix import narrowed
 from truewood.threads import share, stretches
-from truewood.trees.arrays import RAGGED, Trees, starts_from
+from truewood.trees.arrays import RAGGED, Trees, gathered, starts_from
 from truewood.trees.workspace import new_harvest, new_workspace
 
 _ROWS_PER_BATCH = 1 << 13
@@ -73,6 +83,36 @@ class _Collector:
             self.arrays[name].resize(self._filled[kind], refcheck=False)
 
 
+def _target_ranks(targets: Targets, rules: Rules) -> Ints:
+    if rules.loss != ABSOLUTE:
+        return np.empty(0, np.int32)
+    order = targets.values.reshape(targets.planes, -1).argsort(kind="stable")
+    return order.argsort().astype(np.int32).reshape(-1)
+
+
+class Planter:
+    """Grows one tree after another in the same space, for when each depends on the last."""
+
+    def __init__(self, columns: Columns, targets: Targets, rules: Rules, *, exact: bool) -> None:
+        self._columns, self._targets, self._rules = columns, targets, rules
+        rows, ranks = targets.row_count, _target_ranks(targets, rules)
+        self._workspace = new_workspace(columns, targets, rules, rows, ranks, exact=exact)
+        self._harvest = new_harvest(targets, rules, rows, 1)
+
+    def grow(self, sampling: Sampling, seed: int) -> Trees:
+        """Grow a tree."""
+        columns, targets, rules = self._columns, self._targets, self._rules
+        seeds = np.array([seed], np.uint64)
+        grow_trees(columns, targets, sampling, rules, *self._workspace, seeds, self._harvest)
+        return gathered([self._harvest], targets.channels, rules.loss, rules.describe_all)
+
+    def leaves(self, tree: Trees) -> Ints:
+        """The leaf of each training row, whether it was drawn or not."""
+        found = np.zeros(self._targets.row_count, np.int32)
+        route_codes(self._columns, tree.nodes, found)
+        return found
+
+
 def grow(
     columns: Columns,
     targets: Targets,
@@ -91,10 +131,7 @@ def grow(
     batches = stretches(len(seeds), _ROWS_PER_BATCH // rows, threads)
     longest = max(batch.stop - batch.start for batch in batches)
     collector = _Collector(len(seeds), lambda: new_harvest(targets, rules, rows, longest))
-    target_ranks = np.empty(0, np.int32)
-    if rules.loss == ABSOLUTE:
-        order = targets.values.reshape(targets.planes, -1).argsort(kind="stable")
-        target_ranks = order.argsort().astype(np.int32).reshape(-1)
+    target_ranks = _target_ranks(targets, rules)
 
     def work(tasks: Iterator[slice]) -> None:
         workspace = new_workspace(columns, targets, rules, rows, target_ranks, exact=exact)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from truewood.kernels.records import SLACK, Floats, Ints, Longs
+from truewood.kernels.sieve import BLOCK, Sieve, sift
 from truewood.kernels.traverse import route
 from truewood.tables.matrix import Matrix, dense
 from truewood.threads import share, stretches, thread_count
@@ -13,7 +14,8 @@ from truewood.trees.arrays import Trees
 _FEWEST_BLOCK_CELLS, _MOST_BLOCK_CELLS = 40_000, 1_000_000
 _CELLS_PER_NODE = 32
 _FEWEST_BLOCK_ROWS = 128
-_ROUTES_WORTH_A_THREAD = 1 << 14
+_ROUTES_WORTH_A_THREAD, _SIFTS_WORTH_A_THREAD = 1 << 14, 1 << 19
+_ROWS_WORTH_A_SIEVE, _TREES_WORTH_A_SIEVE = 200, 16
 _NO_SUMS, _NO_LEAVES, _NONE_SKIPPED = (
     np.empty((0, 1)),
     np.empty((0, 1), np.int32),
@@ -55,6 +57,28 @@ def _route(
     share(work, stretches(rows, longest, threads), threads)
 
 
+def _sift(sieve: Sieve, matrix: Matrix, n_jobs: int | None, sums: Floats) -> None:
+    (rows, features), trees = matrix.shape, len(sieve.move_starts)
+    threads = thread_count(n_jobs) if rows * trees > _SIFTS_WORTH_A_THREAD else 1
+    longest = BLOCK * max(
+        1, min(_MOST_BLOCK_CELLS // features, -(-rows // threads), 16 * BLOCK) // BLOCK
+    )
+    dtype = np.float32 if matrix.dtype == np.float32 else np.float64
+
+    def work(starts: Iterator[int]) -> None:
+        bins, leaves = (
+            np.zeros(2 * BLOCK * len(sieve.features), np.uint8),
+            np.empty(BLOCK, np.uint8),
+        )
+        totals = np.zeros(BLOCK * sums.shape[1])
+        for start in starts:
+            block = slice(start, start + longest)
+            values = np.require(dense(matrix[block]), dtype, ["C", "W", "E"]).reshape(-1)
+            sift(sieve, values, features, bins, leaves, totals, sums[block].reshape(-1))
+
+    share(work, range(0, rows, longest), threads)
+
+
 def sum_predictions(
     trees: Trees, matrix: Matrix, n_jobs: int | None, skipped: Longs = _NONE_SKIPPED
 ) -> Floats:
@@ -63,7 +87,11 @@ def sum_predictions(
     With `skipped`, for up to 64 trees, a row leaves out each tree whose bit is set in its number.
     """
     sums = np.zeros((matrix.shape[0], trees.channels))
-    _route(trees, matrix, n_jobs, sums, _NO_LEAVES, skipped)
+    is_large = len(sums) >= _ROWS_WORTH_A_SIEVE and len(trees) >= _TREES_WORTH_A_SIEVE
+    if is_large and not len(skipped) and trees.sieve is not None:
+        _sift(trees.sieve, matrix, n_jobs, sums)
+    else:
+        _route(trees, matrix, n_jobs, sums, _NO_LEAVES, skipped)
     return sums
 
 

@@ -25,7 +25,7 @@ def predict_file(
     if isinstance(model, Model):
         predictions = model.predict_table(cells, date_order=date_order)
     else:
-        predictions = prediction_table(model, conform(cells, model.fitted.schema, {}, date_order))
+        predictions = prediction_table(model, conform(cells, model.schema, {}, date_order))
     if clashing := [name for name in kept if name in predictions.columns]:
         raise InputError(
             f"{listing(clashing)} cannot be kept, because the predictions use that name."

@@ -1,26 +1,28 @@
-"""The main job: a raw table in, a forest and a verdict out."""
+"""The main job: a raw table in, a model and a verdict out."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from truewood.errors import InputError
-from truewood.estimators.forest import RandomForestClassifier, RandomForestRegressor
-from truewood.estimators.outputs import Outputs
 from truewood.evaluation import findings
 from truewood.evaluation.comparing import evaluate
-from truewood.resampling import designs
-from truewood.resampling.runner import Data
+from truewood.progress import progress_bar
+from truewood.resampling import designs, runner
+from truewood.resampling.data import Data
 from truewood.resampling.units import group_numbers, renumber, time_numbers
 from truewood.tables import text
 from truewood.tables.frames import is_text
 from truewood.tables.matrix import Positions
 from truewood.tables.reading import type_columns
-from truewood.workflow.model import FOREST, Model
+from truewood.workflow.candidates import CANDIDATES, best_candidate, new_candidate
+from truewood.workflow.model import Model
 from truewood.workflow.sources import cells_of, find_column, find_columns
 from truewood.workflow.task import Task, choose_metric
 
@@ -77,7 +79,8 @@ def fit(
     date_order: text.DateOrder | None = None,
     verbose: bool = False,
 ) -> Model:
-    """Score a forest against guessing on rows it has not seen, then fit it on all the rows.
+    """Score a linear model, a forest, boosting and guessing on rows that they have not seen, then
+    fit the best model on all the rows.
 
     Args:
         table: A path to a CSV or Parquet file, or a pandas, polars or Arrow table.
@@ -90,7 +93,7 @@ def fit(
         task: "classification" or "regression", if the target leaves it in doubt.
         holdout: Test on this many last rows (by `time`, if given) instead of cross-validating.
         sample: Use only this many rows, for a quick run.
-        random_state: The seed of the splits, the sample and the forest.
+        random_state: The seed of the splits, the sample and the models.
         n_jobs: How many threads to use; all cores, unless given.
         encoding: The file's encoding, if it is detected wrongly.
         date_order: "dmy" or "mdy", for dates that read both ways.
@@ -132,14 +135,13 @@ def fit(
         raise InputError(
             f"{target!r} is {y[0]!r} in all {rows:,} sampled rows. Sample more of them."
         )
-    forest: Any = RandomForestClassifier if judge.for_classes else RandomForestRegressor
-    forest = forest(random_state=random_state, n_jobs=n_jobs, verbose=verbose)
+    data = Data(X, np.empty(0), 0, None, groups, None if time is None else moments)
     if judge.for_classes:
         classes, truth = _classes(y)
-        data = Data(X, truth, len(classes))
+        data = data._replace(truth=truth, class_count=len(classes))
         notes += findings.rare_classes(y)
     else:
-        data = Data(X, y.cast(pl.Float64).to_numpy(), 0)
+        data = data._replace(truth=y.cast(pl.Float64).to_numpy())
 
     if holdout:
         design = designs.last_rows(holdout, moments, groups)
@@ -149,15 +151,24 @@ def fit(
         design = designs.shuffled(
             rows, data.truth if judge.for_classes else None, groups, random_state
         )
-    candidates = {FOREST: judge.on_own_scale(type(forest)())}
-    evaluation, seed_sds = evaluate(
-        candidates, data, judge, design, seed=random_state, n_jobs=n_jobs, shown=verbose
-    )
+    candidates = {name: judge.on_own_scale(new_candidate(name, judge)) for name in CANDIDATES}
     log_target = judge.name == "rmsle"
-    forest.fit(X, np.log1p(data.truth) if log_target else data.truth).set_params(
-        verbose=0, n_jobs=None
-    )
+    # The linear model's BLAS would otherwise keep threads of its own spinning beside ours.
+    with threadpool_limits(1):
+        evaluation, seed_sds = evaluate(
+            candidates, data, judge, design, seed=random_state, n_jobs=n_jobs, shown=verbose
+        )
+        name = best_candidate(evaluation)
+        learned = data._replace(truth=np.log1p(data.truth)) if log_target else data
+        with progress_bar("Fitting", 1, shown=verbose) as progress:
+            (estimator,) = runner.fit_all(
+                [runner.Task(new_candidate(name, judge), None, random_state)], learned, n_jobs
+            )
+            progress(1)
     if judge.for_classes:
-        forest.adopt(forest.fitted._replace(outputs=Outputs(forest.criterion, 1, [classes])))
+        outputs = replace(estimator.fitted.outputs, classes=[classes])
+        estimator.adopt(estimator.fitted._replace(outputs=outputs))
     formats = {name: formats[name] for name in used if name in formats}
-    return Model(forest, target, formats, log_target, rows, evaluation, seed_sds[FOREST], notes)
+    return Model(
+        estimator, target, formats, log_target, rows, evaluation, seed_sds[name], notes, name
+    )

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from truewood.errors import InputError
-from truewood.estimators.base import TreeModel
+from truewood.estimators.base import TableModel
 from truewood.evaluation.comparison import BASELINE, Comparison
 from truewood.evaluation.findings import Finding
 from truewood.tables.text import DateOrder
@@ -16,25 +16,24 @@ from truewood.workflow.predicting import conform, prediction_table
 from truewood.workflow.sources import cells_of
 from truewood.workflow.wording import describe
 
-FOREST = "forest"
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Print it for the verdict in plain words.
 
     Attributes:
-        estimator: The forest, fitted on all the rows.
+        estimator: The best of the candidates, fitted on all the rows.
         target: The column that it predicts.
         formats: How each column that was text in training was read.
         log_target: Whether the estimator predicts log(1 + target), as it does for RMSLE.
         rows: How many rows it was fitted on.
-        evaluation: Its scores, and the baseline's, on rows that neither had seen.
-        seed_sd: The standard deviation of a split's score when only the forest's seed changes.
+        evaluation: The candidates' scores, and the baseline's, on rows that none had seen.
+        seed_sd: The standard deviation of a split's score when only the model's seed changes.
         findings: What the user should know about the table.
+        name: Which candidate the estimator is: "linear", "forest" or "boosting".
     """
 
-    estimator: TreeModel
+    estimator: TableModel
     target: str
     formats: dict[str, str]
     log_target: bool
@@ -42,6 +41,7 @@ class Model:
     evaluation: Comparison
     seed_sd: float
     findings: list[Finding]
+    name: str = "forest"
 
     @property
     def task(self) -> str:
@@ -87,30 +87,31 @@ class Model:
         )
 
     def _read(self, table: Any, encoding: str | None, date_order: DateOrder | None) -> pl.DataFrame:
-        return conform(
-            cells_of(table, encoding), self.estimator.fitted.schema, self.formats, date_order
-        )
+        return conform(cells_of(table, encoding), self.estimator.schema, self.formats, date_order)
 
     def to_dict(self) -> dict[str, Any]:
         """The verdict as plain data: what `truewood fit --json` prints."""
         evaluation = self.evaluation
-        score, verdict = evaluation.score(FOREST), evaluation.verdict(FOREST, BASELINE)
-        companions = evaluation.records[FOREST].companions
+        score, verdict = evaluation.score(self.name), evaluation.verdict(self.name, BASELINE)
+        companions = evaluation.records[self.name].companions
         return {
             "target": self.target,
             "rows": self.rows,
-            "columns": self.estimator.fitted.schema.names,
+            "columns": self.estimator.schema.names,
             "task": self.task,
             "classes": self.classes_.tolist() if self.task == "classification" else None,
             "metric": evaluation.metric,
             "design": evaluation.design,
-            "model": FOREST,
+            "model": self.name,
             "score": score.mean,
             "low": score.low,
             "high": score.high,
             "seed_sd": None if np.isnan(self.seed_sd) else self.seed_sd,
             "other_scores": {
                 name: value for name, value in companions.items() if not np.isnan(value)
+            },
+            "candidates": {
+                name: evaluation.score(name).mean for name in evaluation.records if name != BASELINE
             },
             "baseline": evaluation.score(BASELINE).mean,
             "outcome": verdict.outcome,

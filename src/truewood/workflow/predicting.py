@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from truewood.errors import listing
-from truewood.estimators.base import TreeModel
+from truewood.estimators.base import Estimator, TableModel
 from truewood.tables import text
 from truewood.tables.categories import CategoryColumn
 from truewood.tables.dates import DateColumn
@@ -62,17 +62,33 @@ def conform(
     return pl.DataFrame(columns)
 
 
-def prediction_table(estimator: TreeModel, table: pl.DataFrame) -> pl.DataFrame:
+def _classes_and_answers(estimator: Estimator, table: pl.DataFrame) -> list[tuple[Any, Any]]:
+    """For each output: its labels and their probabilities, or else None and the predictions."""
+    if isinstance(estimator, TableModel):
+        outputs = estimator.fitted.outputs
+        answers = outputs.by_output(estimator.answers(table))
+        if outputs.classes:
+            return list(zip(outputs.classes, answers, strict=True))
+        return [(None, column[:, 0]) for column in answers]
+    # Members from scikit-learn want what they were fitted on: names, or none.
+    X = table if estimator.schema.named else table.to_numpy()
+    if hasattr(estimator, "predict_proba"):
+        return [(estimator.classes_, estimator.predict_proba(X))]
+    return [(None, estimator.predict(X))]
+
+
+def prediction_table(estimator: Estimator, table: pl.DataFrame) -> pl.DataFrame:
     """`prediction`, then `probability_<label>` for each class; numbered if there are more
     outputs."""
-    outputs, columns = estimator.fitted.outputs, {}
-    for at, values in enumerate(outputs.by_output(estimator.mean_of_trees(table))):
-        suffix = f"_{at + 1}" if outputs.count > 1 else ""
-        labels: Any = outputs.classes[at] if outputs.classes else []
-        columns[f"prediction{suffix}"] = (
-            as_series(labels).gather(values.argmax(axis=1)) if len(labels) else values[:, 0]
-        )
-        columns |= {
-            f"probability{suffix}_{label}": values[:, place] for place, label in enumerate(labels)
-        }
+    outputs, columns = _classes_and_answers(estimator, table), {}
+    for at, (labels, values) in enumerate(outputs):
+        suffix = f"_{at + 1}" if len(outputs) > 1 else ""
+        if labels is None:
+            columns[f"prediction{suffix}"] = as_series(values)
+        else:
+            columns[f"prediction{suffix}"] = as_series(labels).gather(values.argmax(axis=1))
+            columns |= {
+                f"probability{suffix}_{label}": values[:, place]
+                for place, label in enumerate(labels)
+            }
     return pl.DataFrame(columns)

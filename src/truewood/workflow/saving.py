@@ -3,19 +3,21 @@
 from dataclasses import asdict, fields
 from typing import Any
 
-from truewood.estimators.base import TreeModel
+from truewood.estimators.base import Estimator
 from truewood.evaluation.comparison import Comparison
 from truewood.evaluation.findings import Finding
 from truewood.files import FilePath
 from truewood.storage.container import open_container, write_container
 from truewood.storage.estimators import describe_estimator, rebuild_estimator
+from truewood.storage.packing import Tensors
 from truewood.workflow.model import Model
 
 
-def save(model: Model | TreeModel, path: FilePath) -> None:
+def save(model: Model | Estimator, path: FilePath) -> None:
     """Save what `fit` returned, or a fitted truewood estimator."""
-    estimator, tensors = describe_estimator(model.estimator if isinstance(model, Model) else model)
-    description = {"estimator": estimator}
+    tensors: Tensors = {}
+    estimator = model.estimator if isinstance(model, Model) else model
+    description = {"estimator": describe_estimator(estimator, tensors)}
     if isinstance(model, Model):
         description["workflow"] = {
             **{

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 from truewood.resampling.metrics import METRICS
+from truewood.workflow.candidates import CANDIDATES
 
 _HEADLINES = {
-    "better": "The forest predicts {target} better than guessing.",
-    "worse": "The forest predicts {target} worse than guessing.",
+    "better": "{model} predicts {target} better than guessing.",
+    "worse": "{model} predicts {target} worse than guessing.",
     "undecided": (
-        "Undecided: these rows do not show that the forest predicts {target} better than guessing."
+        "Undecided: these rows do not show that any model predicts {target} better than guessing."
     ),
 }
 
@@ -51,6 +52,9 @@ def describe(result: dict[str, Any]) -> str:
             f"{number(gain_high)})"
         ),
         "Also": ", ".join(others),
+        "Chosen from": ", ".join(
+            f"{name} {number(score)}" for name, score in result["candidates"].items()
+        ),
         "Seed luck": f"another seed moves one test's score by about {number(luck)}" if luck else "",
         "Tested on": result["design"],
         "Fitted on": f"{size}, to predict {kind}",
@@ -58,5 +62,13 @@ def describe(result: dict[str, Any]) -> str:
     width = max(map(len, lines))
     table = [f"  {label:{width}}  {value}" for label, value in lines.items() if value]
     notes = [f"Note: {finding['message']}" for finding in result["findings"]]
-    paragraphs = [[_HEADLINES[result["outcome"]].format(target=result["target"])], table, notes]
+    paragraphs = [
+        [
+            _HEADLINES[result["outcome"]].format(
+                model=CANDIDATES[result["model"]].title, target=result["target"]
+            )
+        ],
+        table,
+        notes,
+    ]
     return "\n\n".join("\n".join(paragraph) for paragraph in paragraphs if paragraph)

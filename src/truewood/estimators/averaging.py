@@ -1,0 +1,122 @@
+"""What single trees and forests share: how they are grown, and that their trees are averaged."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from truewood.estimators.base import Probabilities, TreeBased, parameters
+from truewood.estimators.outputs import CLASS_LOSSES, NUMBER_LOSSES
+from truewood.estimators.settings import BY_CLASS, one_of, rules_for
+from truewood.estimators.structure import TreeStructure
+from truewood.estimators.training import Training
+from truewood.kernels.records import Floats, Sampling, Seeds
+from truewood.tables.categories import CategoryColumn
+from truewood.tables.codes import encode
+from truewood.tables.matrix import Matrix
+from truewood.tables.schema import Schema
+from truewood.trees.arrays import Trees
+from truewood.trees.growing import grow
+from truewood.trees.predictor import sum_predictions
+
+
+@parameters
+class TreeModel(MultiOutputMixin, TreeBased):
+    """One or more trees whose predictions are averaged."""
+
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the impurity that splits remove, averaged over the trees.
+
+        It flatters columns with many distinct values, even if they are noise.
+        """
+        structures = map(self._structure, range(len(self.fitted.trees)))
+        return self._column_shares(np.sum([s.compute_feature_importances() for s in structures], 0))
+
+    def answers(self, X: Any) -> Floats:
+        """The mean of the trees' predictions."""
+        trees = self.fitted.trees
+        return sum_predictions(trees, self._features(X), getattr(self, "n_jobs", 1)) / len(trees)
+
+    def _structure(self, at: int) -> TreeStructure:
+        schema, outputs, trees, *_ = self.fitted
+        return TreeStructure(trees[at : at + 1], len(schema.sources), outputs)
+
+    def _grow(
+        self,
+        training: Training,
+        features: tuple[Schema, Matrix],
+        sampling: Sampling,
+        seeds: Seeds,
+        *,
+        random_cuts: bool,
+        exact: bool = False,
+        threads: int = 1,
+        progress: Callable[[int], None] = lambda _: None,
+    ) -> Trees:
+        (schema, matrix), outputs, targets = features, training.outputs, training.targets
+        columns = encode(matrix, threads)
+        if exact:
+            sets = np.array(
+                [isinstance(c, CategoryColumn) and c.splits_as_sets for c in schema.columns]
+            )
+            columns.nominal[:] = sets[schema.sources][columns.features]
+        rules = rules_for(
+            self, schema, columns, outputs, targets.row_count, targets.unit, random_cuts=random_cuts
+        )
+        trees = grow(
+            columns,
+            targets,
+            sampling,
+            rules,
+            seeds,
+            exact=exact,
+            threads=threads,
+            progress=progress,
+        )
+        # A bootstrap's weights are counts of draws, whatever the scale of the chances.
+        weight_unit = 1.0 if sampling.draws and training.units is None else training.weight_unit
+        if (weight_unit, targets.unit) == (1, 1):
+            return trees
+        with np.errstate(over="ignore"):
+            losses = outputs.in_units(trees.losses * np.float64(weight_unit), targets.unit)
+        return replace(trees, weights=trees.weights * np.float64(weight_unit), losses=losses)
+
+
+@parameters
+class Classifier(Probabilities, TreeModel):
+    """The parameters and methods that only classifiers have."""
+
+    criterion: str = "gini"
+    class_weight: Any = None
+
+    _allowed: ClassVar = {
+        "criterion": one_of(*CLASS_LOSSES),
+        "class_weight": one_of("balanced") + BY_CLASS,
+    }
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+@parameters
+class Regressor(RegressorMixin, TreeModel):
+    """The parameter that only regressors have."""
+
+    criterion: str = "squared_error"
+
+    _allowed: ClassVar = {"criterion": one_of(*NUMBER_LOSSES)}

@@ -1,0 +1,116 @@
+"""What the estimators that are made of other estimators share."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils import _safe_indexing, get_tags
+
+from truewood.errors import InputError
+from truewood.estimators.base import Estimator, parameters
+from truewood.estimators.outputs import Outputs, warn_of_column_vector
+from truewood.estimators.training import check_shape
+from truewood.estimators.weights import read_weights
+from truewood.resampling.data import Data
+from truewood.resampling.units import group_numbers, time_numbers
+from truewood.tables.frames import as_table
+from truewood.tables.numbers import NumberColumn
+from truewood.tables.schema import Schema, require_columns
+
+
+def is_estimator(value: Any) -> bool:
+    """Whether a value follows scikit-learn's contract closely enough to be cloned and fitted."""
+    return not isinstance(value, type) and hasattr(value, "fit") and hasattr(value, "get_params")
+
+
+@parameters
+class Composite(Estimator):
+    """Members get the table as it was given, so each may read it in its own way."""
+
+    n_jobs: int | None = None
+
+    _for_classes: ClassVar[bool]
+
+    def _templates(self) -> list[Any]:
+        """The unfitted members."""
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        members = [
+            get_tags(m).input_tags for m in self._templates() if hasattr(m, "__sklearn_tags__")
+        ]
+        for name in "allow_nan", "sparse", "string":
+            setattr(tags.input_tags, name, all(getattr(inputs, name) for inputs in members))
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in vars(self)
+
+    def _check_member(self, member: Any, role: str) -> None:
+        if not is_estimator(member):
+            raise InputError(f"{role} must be a scikit-learn estimator. Got {member!r}.")
+        if (is_regressor if self._for_classes else is_classifier)(member):
+            kind = "classifier" if self._for_classes else "regressor"
+            raise InputError(f"{role} should be a {kind}, and {type(member).__name__} is not one.")
+
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any
+    ) -> tuple[Data, Outputs]:
+        """The checked arguments of `fit`, with classes as their numbers and no row of weight 0."""
+        table = as_table(X)
+        rows = check_shape(table)
+        outputs, numbers = Outputs.learn(y, rows, "gini" if self._for_classes else "squared_error")
+        warn_of_column_vector(y)
+        outputs.require_one(self)
+        if table.names is None:
+            # Something from which rows can be taken, whatever was given.
+            X = np.asarray(X, object) if isinstance(table.data, pl.DataFrame) else table.data
+        data = Data(
+            X,
+            numbers[0].astype(np.intp) if self._for_classes else numbers[0],
+            len(outputs.classes[0]) if self._for_classes else 0,
+            read_weights(sample_weight, rows),
+            None if groups is None else group_numbers(groups, rows),
+            None if time is None else time_numbers(time, rows),
+        )
+        if data.weights is not None and not data.weights.all():
+            data = data.take(np.flatnonzero(data.weights))
+        return data, outputs
+
+    def _adopt(self, X: Any, outputs: Outputs, **attributes: Any) -> None:
+        """Forget any earlier fit, and take on this one."""
+        self._forget()
+        table = as_table(_safe_indexing(X, [0]))
+        self.n_features_in_ = table.data.shape[1]
+        if table.names is not None:
+            self.feature_names_in_: NDArray[Any] = np.array(table.headings, object)
+        if outputs.classes:
+            self.classes_ = outputs.classes[0]
+        vars(self).update(attributes)
+
+    def _conformed(self, X: Any) -> Any:
+        """The training columns in the training order, which not every member would find itself."""
+        self.require_fitted()
+        names = getattr(X, "column_names", getattr(X, "columns", None))
+        if names is None or not hasattr(self, "feature_names_in_"):
+            return X
+        places, wanted = (
+            {str(name): at for at, name in enumerate(names)},
+            list(self.feature_names_in_),
+        )
+        require_columns(wanted, list(places))
+        return (
+            X if list(places) == wanted else _safe_indexing(X, [places[n] for n in wanted], axis=1)
+        )
+
+    @property
+    def schema(self) -> Schema:
+        """How the first of our own members reads the columns; or else they are all numbers."""
+        self.require_fitted()
+        if own := [member for member in self.estimators_ if isinstance(member, Estimator)]:
+            return own[0].schema
+        names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(self.n_features_in_)])
+        return Schema([NumberColumn(name) for name in names], hasattr(self, "feature_names_in_"))

@@ -1,0 +1,124 @@
+"""A regularised linear model for raw tables: the simple rival that trees have to beat."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+
+from truewood.estimators.base import Fitted, Probabilities, TableModel, draw_seed, parameters
+from truewood.estimators.objectives import Objective, inverse_link
+from truewood.estimators.outputs import warn_of_column_vector
+from truewood.estimators.settings import check_parameters
+from truewood.estimators.training import Balance, Training
+from truewood.kernels.records import Floats
+from truewood.tables.terms import expand, learn_terms
+from truewood.trees.arrays import no_trees
+
+_PENALTIES = np.logspace(-2, 5, 15)
+_ROWS_FOR_PENALTY = 5000
+_LEAST_LOGISTIC_PENALTY = 1.0
+
+
+def encode_terms(training: Training, seed: int) -> tuple[Fitted, Floats]:
+    """How to turn a table into terms, and the terms of the training rows."""
+    schema, matrix = training.features(seed)
+    terms, outputs = learn_terms(schema, matrix), training.outputs
+    fitted = Fitted(schema, outputs, no_trees(outputs.channels), seed, {"terms": terms})
+    return fitted, expand(terms, matrix)
+
+
+def _ridge_penalty(X: Floats, targets: Floats, weights: Floats | None) -> tuple[float, float]:
+    """The penalty that leave-one-out validation prefers, and the variance that it leaves."""
+    ridge = RidgeCV(_PENALTIES).fit(X, targets, weights)
+    return float(ridge.alpha_), -float(ridge.best_score_)
+
+
+@parameters
+class LinearModel(TableModel):
+    """Categories are one-hot, numbers are standardised, and the penalty is chosen from the rows."""
+
+    _criterion: ClassVar[str]
+
+    def _solve(
+        self, X: Floats, training: Training, weights: Floats | None, sample: Any
+    ) -> tuple[Floats, Floats]:
+        """(channels, terms) coefficients, and an intercept for each channel."""
+        raise NotImplementedError
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Fit the coefficients."""
+        check_parameters(self, {})
+        training = Training.read(X, y, sample_weight, groups, time, self._criterion, Balance())
+        warn_of_column_vector(y)
+        training.outputs.require_one(self)
+        fitted, terms = encode_terms(training, draw_seed(self.random_state))
+        # A penalty is a belief about the coefficients, so it carries over from a sample.
+        sample = np.random.default_rng(fitted.seed).permutation(len(terms))[:_ROWS_FOR_PENALTY]
+        slopes, intercept = self._solve(terms, training, training.mean_one_weights, sample)
+        return self.adopt(
+            fitted._replace(extras={**fitted.extras, "slopes": slopes, "intercept": intercept})
+        )
+
+    def _scores(self, X: Any) -> Floats:
+        extras = self.fitted.extras
+        return expand(extras["terms"], self._features(X)) @ extras["slopes"].T + extras["intercept"]
+
+
+@parameters
+class LinearClassifier(Probabilities, LinearModel):
+    """Logistic regression on a raw table."""
+
+    _criterion: ClassVar = "gini"
+
+    def _solve(
+        self, X: Floats, training: Training, weights: Floats | None, sample: Any
+    ) -> tuple[Floats, Floats]:
+        labels, count = training.numbers[0], training.outputs.widths[0]
+        intercept = Objective.for_classes(labels, count, weights).intercept
+        slopes, present = np.zeros((len(intercept), X.shape[1])), np.unique(labels).astype(np.intp)
+        if len(present) > 1 and X.shape[1]:
+            indicators = 1.0 * (labels[sample, None] == present)
+            penalty, variance = _ridge_penalty(
+                X[sample], indicators, None if weights is None else weights[sample]
+            )
+            # Logistic slopes are about the least-squares ones over the variance that those leave.
+            strength = max(penalty * variance, _LEAST_LOGISTIC_PENALTY)
+            model = LogisticRegression(C=1 / strength, max_iter=2000).fit(X, labels, weights)
+            learned = present[1:] - (count == 2) if len(present) == 2 else present
+            slopes[learned], intercept[learned] = model.coef_, model.intercept_
+            if count > 2 and len(present) == 2:
+                intercept[present[0]] = 0
+        return slopes, intercept
+
+    def answers(self, X: Any) -> Floats:
+        """The probabilities."""
+        return inverse_link(self.fitted.outputs, self._scores(X))
+
+
+@parameters
+class LinearRegressor(RegressorMixin, LinearModel):
+    """Ridge regression on a raw table."""
+
+    _criterion: ClassVar = "squared_error"
+
+    def _solve(
+        self, X: Floats, training: Training, weights: Floats | None, sample: Any
+    ) -> tuple[Floats, Floats]:
+        objective = Objective.for_numbers("squared_error", 0.5, training.numbers[0], weights)
+        if not X.shape[1]:
+            return np.zeros((1, 0)), objective.intercept
+        y = objective.scaled(training.numbers[0])
+        penalty, _ = _ridge_penalty(
+            X[sample], y[sample], None if weights is None else weights[sample]
+        )
+        model = Ridge(penalty).fit(X, y, weights)
+        return model.coef_[
+            None
+        ] * objective.unit, model.intercept_ * objective.unit + objective.intercept
+
+    def answers(self, X: Any) -> Floats:
+        """The predictions."""
+        return self._scores(X)

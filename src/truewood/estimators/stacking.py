@@ -1,0 +1,280 @@
+"""Stacking: a final estimator learns from what the members predict for rows they have not seen."""
+
+from collections import Counter
+from dataclasses import field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.utils import Bunch, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from truewood.errors import InputError, listing
+from truewood.estimators.base import Fitted, draw_seed, member_seeds, parameters
+from truewood.estimators.composite import Composite, is_estimator
+from truewood.estimators.linear import encode_terms
+from truewood.estimators.outputs import Outputs
+from truewood.estimators.settings import check_parameters
+from truewood.estimators.training import Balance, Training
+from truewood.kernels.records import Floats
+from truewood.progress import progress_bar
+from truewood.resampling.data import Data
+from truewood.resampling.designs import folds_from
+from truewood.resampling.runner import Task, fit_all, outputs_of, run, seeded
+from truewood.tables.frames import Table, as_table
+from truewood.tables.matrix import Matrix
+from truewood.tables.terms import expand
+
+_METHODS = ("predict_proba", "decision_function", "predict")
+
+
+def _is_named(entry: Any) -> bool:
+    return isinstance(entry, tuple | list) and len(entry) == 2 and isinstance(entry[0], str)
+
+
+def _final_has(method: str) -> Any:
+    return available_if(lambda stack: hasattr(stack._final_template(), method))
+
+
+@parameters
+class Stacking(TransformerMixin, Composite):
+    """The members are refitted on all the rows, once the final estimator has learned from folds."""
+
+    estimators: Any = field(kw_only=False)
+    final_estimator: Any = field(default=None, kw_only=False)
+    cv: Any = None
+    passthrough: bool = False
+    verbose: int = 0
+
+    _default_final: ClassVar[type]
+
+    def _entries(self) -> list[Any]:
+        """The well-formed entries of `estimators`. Any others are refused by `fit`."""
+        listed = self.estimators if isinstance(self.estimators, list | tuple) else []
+        return list(filter(_is_named, listed))
+
+    def _members(self) -> dict[str, Any]:
+        return {name: member for name, member in self._entries() if member != "drop"}
+
+    def _templates(self) -> list[Any]:
+        return list(self._members().values())
+
+    def _final_template(self) -> Any:
+        return self._default_final() if self.final_estimator is None else self.final_estimator
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters; if `deep`, also each member and its own, as `name__parameter`."""
+        found: dict[str, Any] = super().get_params(deep)
+        for name, member in self._entries() if deep else []:
+            own = member.get_params() if is_estimator(member) else {}
+            found |= {name: member, **{f"{name}__{key}": value for key, value in own.items()}}
+        return found
+
+    def set_params(self, **settings: Any) -> Self:
+        """Set parameters, members by their names, and the members' parameters."""
+        self.estimators = settings.pop("estimators", self.estimators)
+        if settings.keys() & dict(self._entries()):
+            self.estimators = [(name, settings.pop(name, old)) for name, old in self.estimators]
+        return super().set_params(**settings)
+
+    def _check_members(self) -> None:
+        names = [name for name, _ in self._entries()]
+        if not self._members() or len(names) != len(self.estimators):
+            raise InputError(
+                "estimators must be a list of (name, estimator) pairs, not all of them 'drop'. "
+                f"Got {self.estimators!r}."
+            )
+        counts = Counter([*names, *self.get_params(deep=False)])
+        if unfit := [name for name in dict.fromkeys(names) if counts[name] > 1 or "__" in name]:
+            raise InputError(
+                "A member's name must be unique, hold no '__' and not be a parameter of the stack. "
+                f"Rename {listing(unfit)}."
+            )
+        for name, member in self._members().items():
+            self._check_member(member, f"The member {name!r}")
+        self._check_member(self._final_template(), "final_estimator")
+
+    def _method_of(self, name: str, member: Any) -> str:
+        asked = getattr(self, "stack_method", "predict")
+        for method in _METHODS if asked == "auto" else [asked]:
+            if hasattr(member, method):
+                return method
+        raise InputError(f"The member {name!r} does not implement the method {asked}.")
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Fit the members and the final estimator.
+
+        Unless `cv` is a splitter, folds keep `groups` apart, and with `time` each is predicted from
+        earlier rows alone. Rows that no fold tests take no part in fitting the final estimator.
+        """
+        check_parameters(self, {})
+        self._check_members()
+        data, outputs = self._read(X, y, sample_weight, groups, time)
+        methods = [self._method_of(*member) for member in self._members().items()]
+        *seeds, seed = member_seeds(draw_seed(self.random_state), len(methods) + 1)
+        if isinstance(self.cv, str):
+            members, tested = self._templates(), np.arange(len(data.truth))
+            for member in members:
+                check_is_fitted(member)
+            pairs = zip(members, methods, strict=True)
+            learned = [
+                outputs_of(m, data.X, method, data.class_count, self._labels(outputs))
+                for m, method in pairs
+            ]
+        else:
+            templates = [seeded(*pair) for pair in zip(self._templates(), seeds, strict=True)]
+            kept = (
+                None
+                if data.weights is None
+                else np.flatnonzero(np.broadcast_to(sample_weight, len(y)))
+            )
+            splits = folds_from(self.cv, data, kept)
+            tasks = [
+                Task(t, split, None, method)
+                for t, method in zip(templates, methods, strict=True)
+                for split in splits
+            ]
+            with progress_bar("Stacking", len(tasks), shown=bool(self.verbose)) as progress:
+                folds = iter(run(tasks, data, self.n_jobs, progress))
+            learned = [np.concatenate([next(folds) for _ in splits]) for _ in templates]
+            tested = np.concatenate([split.test for split in splits])
+            members = fit_all([Task(t, None, None) for t in templates], data, self.n_jobs)
+
+        encoder, originals = self._learn_passthrough(data, outputs, seed)
+        columns = self._joined(learned, methods, None if originals is None else originals[tested])
+        final_data = data._replace(X=None).take(tested)._replace(X=columns)
+        (final,) = fit_all(
+            [Task(seeded(self._final_template(), seed), None, None)], final_data, self.n_jobs
+        )
+        self._adopt(
+            data.X,
+            outputs,
+            estimators_=members,
+            final_estimator_=final,
+            stack_method_=methods,
+            passthrough_=encoder,
+        )
+        return self
+
+    def _labels(self, outputs: Outputs) -> NDArray[Any] | None:
+        """Members that came fitted know the classes by their labels; others, by their numbers."""
+        return outputs.classes[0] if outputs.classes and isinstance(self.cv, str) else None
+
+    def _learn_passthrough(
+        self, data: Data, outputs: Outputs, seed: int
+    ) -> tuple[Fitted | None, Matrix | None]:
+        """Numbers pass as they are. Any other table is encoded as it is for a linear model."""
+        if not self.passthrough:
+            return None, None
+        table = as_table(data.X)
+        if sparse.issparse(table.data) or (
+            isinstance(table.data, np.ndarray)
+            and (
+                get_tags(self._final_template()).input_tags.allow_nan
+                or np.isfinite(table.data).all()
+            )
+        ):
+            return None, table.data
+        training = Training.read(
+            table, data.truth, data.weights, data.groups, data.moments, outputs.criterion, Balance()
+        )
+        return encode_terms(training, seed)
+
+    def _joined(
+        self, learned: list[Floats], methods: list[str], originals: Matrix | None
+    ) -> Matrix:
+        # Of two classes' probabilities or scores, one says it all.
+        pairs = zip(learned, methods, strict=True)
+        columns = [
+            part[:, None] if method == "predict" else part[:, 1:] if part.shape[1] == 2 else part
+            for part, method in pairs
+        ]
+        if originals is None:
+            return np.hstack(columns)
+        if sparse.issparse(originals):
+            return sparse.hstack([*columns, originals], format="csr")
+        return np.hstack([*columns, originals])
+
+    def _originals(self, table: Table) -> Matrix:
+        if (encoder := self.passthrough_) is None:
+            return self.schema.features(table, type(self).__name__)
+        return expand(encoder.extras["terms"], encoder.schema.features(table, type(self).__name__))
+
+    def transform(self, X: Any) -> Matrix:
+        """What the final estimator sees: the members' outputs, then any columns passed through."""
+        X, classes = self._conformed(X), getattr(self, "classes_", np.empty(0))
+        labels = classes if len(classes) and isinstance(self.cv, str) else None
+        pairs = zip(self.estimators_, self.stack_method_, strict=True)
+        learned = [outputs_of(member, X, method, len(classes), labels) for member, method in pairs]
+        return self._joined(
+            learned, self.stack_method_, self._originals(as_table(X)) if self.passthrough else None
+        )
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """Names for the columns of `transform`."""
+        self.require_fitted()
+        classes, names = len(getattr(self, "classes_", ())), []
+        for member, method in zip(self._members(), self.stack_method_, strict=True):
+            suffixes = range(classes) if classes > 2 and method != "predict" else [""]
+            names += [f"{type(self).__name__.lower()}_{member}{suffix}" for suffix in suffixes]
+        if self.passthrough_ is not None:
+            names += [f"term{at}" for at in range(len(self.passthrough_.extras["terms"]))]
+        elif self.passthrough:
+            names += self.schema.names if input_features is None else list(input_features)
+        return np.array(names, object)
+
+    @property
+    def named_estimators_(self) -> Any:
+        """The fitted members by name."""
+        fitted = dict(zip(self._members(), self.estimators_, strict=True))
+        return Bunch(**{name: fitted.get(name, "drop") for name, _ in self._entries()})
+
+    def _final(self, method: str, X: Any) -> NDArray[Any]:
+        columns = self.transform(X)
+        return outputs_of(
+            self.final_estimator_, columns, method, len(getattr(self, "classes_", ()))
+        )
+
+
+@parameters
+class StackingClassifier(ClassifierMixin, Stacking):
+    """A stack of classifiers, with scikit-learn's parameters, under a logistic regression."""
+
+    stack_method: str = "auto"
+
+    _for_classes: ClassVar = True
+    _default_final: ClassVar = LogisticRegression
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The final estimator's class for each row."""
+        numbers = self._final("predict", X)
+        return self.classes_[numbers]
+
+    @_final_has("predict_proba")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes) probabilities."""
+        return self._final("predict_proba", X)
+
+    @_final_has("decision_function")  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Floats:
+        """The final estimator's score for each class, or for the second of two."""
+        scores = self._final("decision_function", X)
+        return scores[:, 1] if scores.shape[1] == 2 else scores
+
+
+@parameters
+class StackingRegressor(RegressorMixin, Stacking):
+    """A stack of regressors, with scikit-learn's parameters, under a ridge regression."""
+
+    _for_classes: ClassVar = False
+    _default_final: ClassVar = RidgeCV
+
+    def predict(self, X: Any) -> Floats:
+        """The final estimator's number for each row."""
+        return self._final("predict", X)

@@ -1,0 +1,60 @@
+"""Functions of vectors, in plain arithmetic so that every CPU gives the same bits."""
+
+import math
+
+import numpy as np
+
+from truewood.kernels.compiling import inlined
+from truewood.kernels.vectors import (
+    LANES,
+    Vector,
+    convert,
+    maximum,
+    minimum,
+    nearest,
+    reinterpret,
+    splat,
+)
+
+_ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_LOG_SERIES = tuple(2.0 / odd for odd in range(19, 0, -2))
+_EXP_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(7, -1, -1))
+_WIDEST_EXPONENT = 80.0
+
+
+@inlined
+def magnitude(values: Vector) -> Vector:
+    """The absolute value of each lane."""
+    return maximum(values, 0 - values)
+
+
+@inlined
+def clipped(values: Vector, lowest: float, highest: float) -> Vector:
+    """Each lane, brought within the bounds."""
+    return minimum(maximum(values, lowest), highest)
+
+
+@inlined
+def log(values: Vector) -> Vector:
+    """The natural logarithm of positive float64 lanes, by the series of atanh."""
+    bits = reinterpret(values, np.int64)
+    exponents = (bits - _ROOT_HALF_BITS) >> 52
+    mantissas = reinterpret(bits - (exponents << 52), np.float64)
+    ratios = (mantissas - 1.0) / (mantissas + 1.0)
+    series = splat(0.0, LANES)
+    for coefficient in _LOG_SERIES:
+        series = series * (ratios * ratios) + coefficient
+    return convert(convert(exponents, np.int32), np.float64) * math.log(2) + series * ratios
+
+
+@inlined
+def exp(values: Vector) -> Vector:
+    """The exponential as float32, kept within 2 ** ±80: far from overflow and slow subnormals."""
+    powers = clipped(
+        convert(values, np.float32) * (1 / math.log(2)), -_WIDEST_EXPONENT, _WIDEST_EXPONENT
+    )
+    whole = nearest(powers)
+    series = splat(np.float32(0), LANES)
+    for coefficient in _EXP_SERIES:
+        series = series * (powers - whole) + coefficient
+    return series * reinterpret((convert(whole, np.int32) + 127) << 23, np.float32)

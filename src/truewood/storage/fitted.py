@@ -1,0 +1,85 @@
+"""A schema, its outputs and its trees, to plain data and back."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from truewood.errors import InputError
+from truewood.estimators.base import Fitted
+from truewood.estimators.outputs import Outputs
+from truewood.storage.packing import Tensors
+from truewood.storage.trees import pack_trees, require, unpack_trees
+from truewood.tables.categories import CategoryColumn
+from truewood.tables.dates import DateColumn
+from truewood.tables.numbers import NumberColumn
+from truewood.tables.schema import Column, Schema
+from truewood.trees.arrays import no_trees
+
+_COLUMNS: dict[str, type[Column]] = {
+    "number": NumberColumn,
+    "category": CategoryColumn,
+    "date": DateColumn,
+}
+_COLUMN_KINDS = {kind: name for name, kind in _COLUMNS.items()}
+_FORMAT_1_EXTRAS = ("oob_score_", "oob_prediction_", "oob_decision_function_")
+
+
+def plain_label(value: Any) -> Any:
+    """A label or a setting, or a list of them, as JSON."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    if isinstance(value, list):
+        return [plain_label(item) for item in value]
+    raise InputError(
+        f"A model with the label or setting {value!r} cannot be saved. Use text or numbers."
+    )
+
+
+def describe_fitted(fitted: Fitted, tensors: Tensors, prefix: str) -> dict[str, Any]:
+    """A description that JSON can hold. Its arrays go to `tensors`, with `prefix` on each name."""
+    schema, outputs, trees, seed, extras = fitted
+    arrays = {**(pack_trees(trees) if len(trees) else {}), **extras}
+    tensors |= {prefix + name: array for name, array in arrays.items()}
+    return {
+        "seed": seed,
+        "named": schema.named,
+        "columns": [
+            {"kind": _COLUMN_KINDS[type(c)], **{f.name: getattr(c, f.name) for f in fields(c)}}
+            for c in schema.columns
+        ],
+        "criterion": outputs.criterion,
+        "outputs": outputs.count,
+        "classes": [
+            {"dtype": labels.dtype.str, "labels": plain_label(labels.tolist())}
+            for labels in outputs.classes
+        ],
+        "describes_all": trees.describes_all,
+        "extras": list(extras),
+    }
+
+
+def rebuild_fitted(description: dict[str, Any], tensors: Tensors, prefix: str) -> Fitted:
+    """The inverse of `describe_fitted`."""
+    own = {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
+    columns = [_COLUMNS[column.pop("kind")](**column) for column in description["columns"]]
+    schema = Schema(columns, description["named"])
+    classes = [np.array(one["labels"], one["dtype"]) for one in description["classes"]]
+    outputs = Outputs(description["criterion"], description["outputs"], classes)
+    require(
+        columns and outputs.count == len(outputs.widths) > 0 and min(outputs.widths) > 0,
+        "it has columns and outputs",
+    )
+    extras = {name: own[name] for name in description.get("extras", own.keys() & _FORMAT_1_EXTRAS)}
+    trees = no_trees(outputs.channels)
+    if "terms" not in extras:
+        trees = unpack_trees(
+            own,
+            features=len(schema.sources),
+            channels=outputs.channels,
+            loss=outputs.loss,
+            describes_all=bool(description["describes_all"]),
+        )
+    return Fitted(schema, outputs, trees, description["seed"], extras)

@@ -1,0 +1,176 @@
+"""One run of boosting: its working space, its helpers, and the trees that it has grown."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from truewood.kernels import records
+from truewood.kernels.boosting.records import (
+    BANKS,
+    HUBER,
+    LEAF,
+    PITCH,
+    QUANTILE,
+    STRIP_NOTES,
+    Bins,
+    Plan,
+    Rows,
+    Space,
+    State,
+)
+from truewood.kernels.boosting.rounds import boost
+from truewood.kernels.crew import DESK, DISMISSED, IDLE
+from truewood.kernels.records import NODE, SLACK, Floats, Harvest, Seeds
+from truewood.threads import alongside
+from truewood.trees.arrays import Trees, gathered
+
+MOST_LEAVES = 2**16
+_HISTOGRAM_BYTES = 1 << 28
+"""Leaves that find no room for their histogram within this are searched from their rows."""
+_MOST_STRIPS, _FEWEST_STRIP_ROWS = 64, 1024
+_ROWS_WORTH_A_THREAD, _BINS_WORTH_A_THREAD = 2000, 1000
+_CACHE_LINE = 64
+
+
+def _aligned(count: int, dtype: Any) -> Any:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = (count + SLACK) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % _CACHE_LINE :][:size].view(dtype)
+
+
+def _new_rows(
+    plan: Plan, count: int, targets: Floats, weights: Floats, scores: Floats, threads: int
+) -> Rows:
+    planes = plan.planes + plan.by_influence
+    listed = count + SLACK * max(threads, plan.max_leaves)
+    residuals = listed if plan.loss in (QUANTILE, HUBER) else 0
+    rows = Rows(
+        targets=_aligned(count, np.float64),
+        weights=_aligned(count, np.float32),
+        scores=_aligned(plan.planes * count, np.float64),
+        pulls=_aligned(planes * count, np.float32),
+        masses=_aligned(planes * count, np.float32),
+        triples=_aligned(count, np.int64),
+        drawn=_aligned(count // 64, np.int64),
+        leaves=_aligned(count, np.min_scalar_type(plan.max_leaves - 1)),
+        listed=_aligned(listed, np.int32),
+        residuals=_aligned(residuals, np.float64),
+        residual_weights=_aligned(residuals, np.float32),
+        count=count,
+        trained=int(np.count_nonzero(weights > 0)),
+        strips=min(_MOST_STRIPS, 1 << max(0, (count // _FEWEST_STRIP_ROWS).bit_length() - 1)),
+    )
+    rows.targets[: len(targets)], rows.weights[: len(targets)] = targets, weights
+    rows.scores[:-SLACK].reshape(plan.planes, count)[:, : len(targets)] = scores.T
+    return rows
+
+
+def _new_space(bins: Bins, plan: Plan, rows: Rows, threads: int) -> Space:
+    # A feature with one level may still be split from its blanks.
+    columns = bins.by_column.reshape(len(bins.counts), -1)[
+        :, : np.flatnonzero(rows.weights)[-1] + 1
+    ]
+    varies = bins.counts > 2
+    varies[~varies] = columns[~varies].min(axis=1) != columns[~varies].max(axis=1)
+    features = np.flatnonzero(varies).astype(np.int32)
+    slots, leaves = len(features), plan.max_leaves
+    row_parts = min(threads, rows.strips, max(1, rows.count // _ROWS_WORTH_A_THREAD))
+    feature_parts = min(threads, slots, int(bins.counts.sum()) // _BINS_WORTH_A_THREAD)
+    feature_parts = max(1, feature_parts, min(row_parts, slots))
+    parts = max(row_parts, feature_parts)
+    histograms = 1 + min(leaves, _HISTOGRAM_BYTES // (8 * PITCH * max(1, slots)))
+    return Space(
+        features=features,
+        feature_count=slots,
+        shuffled=np.empty(slots, np.int32),
+        chances=np.ones(2 * slots, np.float32),
+        mix=np.ones(plan.layers, np.float32),
+        histograms=_aligned(histograms * slots * PITCH, np.int64),
+        histogram_count=histograms,
+        unused=np.empty(histograms, np.int32),
+        counters=_aligned(parts * slots * PITCH, np.int64),
+        leaves=_aligned(leaves, LEAF),
+        gains=np.empty(leaves),
+        queue=np.empty(leaves, np.int32),
+        nodes=np.zeros(2 * leaves, NODE),
+        node_sums=np.empty(8 * leaves),
+        banks=_aligned(parts * 2 * BANKS * (leaves + 2), np.float64),
+        leaf_sums=np.empty(2 * leaves * plan.layers * rows.strips),
+        steps=np.empty(leaves * plan.layers),
+        notes=_aligned(rows.strips * STRIP_NOTES, np.float64),
+        carried=np.zeros(3),
+        random=np.zeros(1, np.uint64),
+        board=_aligned(parts * DESK, np.int64),
+        row_parts=row_parts,
+        feature_parts=feature_parts,
+    )
+
+
+class Booster:
+    """Boosts from `scores`, which are (rows, planes) or the same for all rows. Rows of negative
+    weight are held out: they are scored, but nothing is learned from them."""
+
+    def __init__(
+        self, bins: Bins, plan: Plan, targets: Floats, weights: Floats, scores: Floats, threads: int
+    ) -> None:
+        rows = _new_rows(plan, bins.column_pitch, targets, weights, np.atleast_2d(scores), threads)
+        self._state = State(bins, plan, rows, _new_space(bins, plan, rows, threads))
+        self._harvests: list[Harvest] = []
+        self.trees_per_round = plan.planes // plan.layers
+        self.losses = np.empty((1, 2))
+        """The total training and held-out loss, at the start and after each round."""
+
+    @property
+    def rounds(self) -> int:
+        """How many rounds have been run."""
+        return len(self.losses) - 1
+
+    @contextmanager
+    def helped(self) -> Iterator[None]:
+        """Have other threads help with the rounds that are run meanwhile."""
+        space = self._state.space
+        parts = max(space.row_parts, space.feature_parts)
+        tickets = space.board[: parts * DESK : DESK]
+
+        def help_with(part: int) -> None:
+            try:
+                boost(
+                    self._state, part, 0, np.empty(0, np.uint64), self._new_harvest(0), np.empty(0)
+                )
+            finally:
+                # Had the helper failed in the middle of a part, the leader would wait for ever.
+                tickets[part] = IDLE
+
+        with alongside(help_with, range(1, parts)):
+            try:
+                yield
+            finally:
+                tickets[1:] = DISMISSED
+
+    def _new_harvest(self, rounds: int) -> Harvest:
+        plan, trees = self._state.plan, rounds * self.trees_per_round
+        leaves = trees * plan.max_leaves
+        entries = rounds * plan.max_leaves * plan.planes if plan.planes > 1 else 0
+        return Harvest(
+            nodes=np.empty(2 * leaves, NODE),
+            weights=np.empty(leaves),
+            sizes=np.empty(leaves, np.int32),
+            losses=np.empty(leaves),
+            entry_channels=np.empty(entries, np.int32),
+            entry_values=np.empty(entries),
+            counts=np.empty(3 * trees, np.int64),
+        )
+
+    def run(self, seeds: Seeds, done: int = 0) -> None:
+        """Run a round for each seed, after `done` rounds of this booster or of an earlier one."""
+        harvest, losses = self._new_harvest(len(seeds)), np.empty((len(seeds) + 1, 2))
+        boost(self._state, 0, done, seeds, harvest, losses.reshape(-1))
+        self._harvests.append(harvest)
+        self.losses = np.concatenate([self.losses[:-1], losses])
+
+    def trees(self) -> Trees:
+        """All the trees so far. A leaf's weight is its mass."""
+        return gathered(self._harvests, self._state.plan.planes, records.SQUARED, False)
