@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import truewood as tw
+from truewood.workflow.candidates import CANDIDATES
 
 
 def test_the_verdict_in_words_and_as_data(shop):
@@ -15,7 +16,8 @@ def test_the_verdict_in_words_and_as_data(shop):
     share = (shop["dear"] == "yes").mean()
     assert result["baseline"] == pytest.approx(share * (1 - share), abs=1e-4)
     assert 0 < result["seed_sd"] < result["high"] - result["low"]
-    assert str(model).startswith("The forest predicts dear better than guessing.")
+    assert str(model).startswith(f"{CANDIDATES[result['model']].title} predicts dear better than")
+    assert result["score"] == min(result["candidates"].values())
     assert f"accuracy {result['other_scores']['accuracy']:.1%}" in str(model)
     assert np.mean(model.predict(shop) == shop["dear"].to_numpy()) > 0.95
     assert np.array_equal(
@@ -51,7 +53,7 @@ def test_a_file_a_frame_and_any_thread_count_agree(shop, tmp_path):
     ids=str,
 )
 def test_the_task_is_inferred(values, task):
-    table = pl.DataFrame({"x": range(120), "y": np.resize(values, 120)})
+    table = pl.DataFrame({"x": np.arange(120) % len(values), "y": np.resize(values, 120)})
     model = tw.fit(table, "y", holdout=30)
     assert model.task == task
     assert task == "regression" or set(model.predict(table).tolist()) == set(values)

@@ -24,7 +24,7 @@ from truewood.tables.frames import as_table
 from truewood.tables.matrix import Matrix
 from truewood.tables.schema import Schema
 from truewood.threads import thread_count
-from truewood.trees.arrays import Trees, voting
+from truewood.trees.arrays import voting
 from truewood.trees.predictor import find_leaves, sum_predictions
 
 _LIGHTEST = float(np.finfo(np.float64).eps)
@@ -165,11 +165,6 @@ class AdaBoostClassifier(ClassifierMixin, AdaBoost):
         """How many classes there are."""
         return len(self.classes_)
 
-    @cached_property
-    def _ballots(self) -> Trees:
-        trees, outputs = self.members_.trees, self.members_.outputs
-        return voting(trees, leaf_predictions(trees, outputs), self._says, self.n_classes_)
-
     def _staged_votes(self, X: Any) -> Iterator[Floats]:
         opinions = self._opinions(X)
         votes, rows = np.zeros((len(opinions), self.n_classes_)), np.arange(len(opinions))
@@ -181,7 +176,9 @@ class AdaBoostClassifier(ClassifierMixin, AdaBoost):
         """(rows, classes) shares of the members' say."""
         self.require_fitted()
         if isinstance(self.members_, Fitted):
-            votes = sum_predictions(self._ballots, self._features(X), self.n_jobs)
+            trees, outputs = self.members_.trees, self.members_.outputs
+            ballots = voting(trees, leaf_predictions(trees, outputs), self._says, self.n_classes_)
+            votes = sum_predictions(ballots, self._features(X), self.n_jobs)
             return votes / self._says.cumsum()[-1]
         return deque(self._staged_votes(X), maxlen=1)[0]
 

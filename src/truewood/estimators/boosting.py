@@ -1,6 +1,7 @@
 """Gradient boosting."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -11,19 +12,28 @@ from sklearn.base import RegressorMixin
 from truewood.errors import InputError
 from truewood.estimators import settings
 from truewood.estimators.base import Fitted, Probabilities, TreeBased, draw_seed, parameters
+from truewood.estimators.course import Course
 from truewood.estimators.objectives import NUMBER_LOSSES, Objective, inverse_link
 from truewood.estimators.outputs import Outputs, warn_of_column_vector
-from truewood.estimators.recipes import BOOSTING_PARAMETERS, plan_for, recipe_for
-from truewood.estimators.schedule import Course, Outcome
+from truewood.estimators.recipes import BOOSTING_PARAMETERS, Recipe, plan_for, recipes_for
+from truewood.estimators.schedule import follow, held_out_folds
 from truewood.estimators.structure import TreeStructure
 from truewood.estimators.training import Balance, Training
 from truewood.estimators.validation import Validation
 from truewood.estimators.warm_start import check_continuation
 from truewood.kernels.records import Floats
-from truewood.resampling.designs import validation_roles
-from truewood.threads import thread_count
+from truewood.threads import allowing, thread_count
 from truewood.trees.arrays import join
 from truewood.trees.predictor import sum_predictions
+
+
+def _continued(earlier: Fitted, added: Fitted) -> Fitted:
+    """The model of a warm start, from the earlier one and the rounds that it added."""
+    done, extras = len(earlier.extras["train_loss_"]), dict(added.extras)
+    extras["intercept_"] = earlier.extras["intercept_"]
+    for name in "train_loss_", "validation_loss_":
+        extras[name] = np.append(earlier.extras[name][:done], extras[name])
+    return added._replace(trees=join([earlier.trees, added.trees]), extras=extras)
 
 
 @parameters
@@ -80,74 +90,57 @@ class GradientBoosting(TreeBased):
         seed = earlier.seed if earlier else draw_seed(self.random_state)
         schema, matrix = training.features(seed, earlier and earlier.schema)
         validation = Validation.read(X_val, y_val, sample_weight_val, schema, training, balance)
-        objective = self._objective(training)
-        recipe = recipe_for(self, objective, matrix.shape, is_validated=validation is not None)
-        done = self.n_estimators_ if earlier else 0
-        wanted = recipe.n_estimators + done * (
-            self.n_estimators == "auto" and recipe.early_stopping
-        )
-        if earlier:
-            check_continuation(earlier, done, wanted, training)
-            if wanted == done:
-                return self
+        objective, rows = self._objective(training), matrix.shape[0]
+        recipes = recipes_for(self, objective, rows, is_validated=validation is not None)
+        if not (rounds := self._rounds_to_add(recipes[0], earlier, training)):
+            return self
         directions = settings.directions_of(self.monotonic_cst, schema, training.outputs)
-        plan = plan_for(self, recipe, objective, directions, matrix.shape[0])
-        course = Course.lay_out(
-            training,
-            matrix,
-            validation,
-            objective,
-            earlier,
-            recipe,
-            seed,
-            thread_count(self.n_jobs),
-        )
-        if validation or not recipe.early_stopping:
-            outcome = course.run(
-                plan,
-                wanted - done,
-                recipe.n_iter_no_change * recipe.early_stopping,
-                shown=bool(self.verbose),
+        with allowing(thread_count(self.n_jobs)):
+            course = Course.lay_out(
+                training, matrix, validation, objective, earlier, recipes[0].max_bins, seed
             )
-        else:
-            outcome = self._stop_early(course, plan, recipe, wanted - done, training)
-        trees, extras = (
-            outcome.trees,
-            {
-                "intercept_": objective.intercept,
-                "train_loss_": outcome.train_loss,
-                "validation_loss_": outcome.validation_loss,
-            },
-        )
-        if earlier:
-            trees = join([earlier.trees, trees])
-            extras["intercept_"] = earlier.extras["intercept_"]
-            for name in "train_loss_", "validation_loss_":
-                extras[name] = np.append(earlier.extras[name][:done], extras[name])
-        return self.adopt(Fitted(schema, training.outputs, trees, seed, extras))
-
-    def _stop_early(self, course, plan, recipe, rounds, training) -> Outcome:
-        roles = validation_roles(
-            self.validation_fraction,
-            training.numbers[0],
-            training.groups,
-            training.moments,
-            course.seed,
-        )
-        shown = bool(self.verbose)
-        if roles.min() >= 0 or roles.max() <= 0:
-            if self.early_stopping != "auto":
-                raise InputError(
-                    "Early stopping finds no rows to hold out: there are too few, or all share one group or time. Give X_val and y_val, or set early_stopping=False."
+            folds = []
+            if recipes[0].early_stopping and not validation:
+                folds = held_out_folds(
+                    course, training, self.validation_fraction, several=recipes[0].refits
                 )
-            return course.run(plan, min(rounds, 100), 0, shown=shown)
-        trial = replace(course, weights=course.weights * roles).run(
-            plan, rounds, recipe.n_iter_no_change, shown=shown
+                if not folds:
+                    recipes = self._recipes_without_stopping(objective, rows)
+                    rounds = min(rounds, recipes[0].n_estimators)
+            plans = [plan_for(self, recipe, objective, directions, rows) for recipe in recipes]
+            plan, outcome = follow(
+                course, recipes[0], plans, rounds, folds, shown=bool(self.verbose)
+            )
+        extras = {
+            "intercept_": objective.intercept,
+            "learning_rate_": np.array(plan.rate),
+            "train_loss_": outcome.train_loss,
+            "validation_loss_": outcome.validation_loss,
+        }
+        fitted = Fitted(schema, training.outputs, outcome.trees, seed, extras)
+        return self.adopt(_continued(earlier, fitted) if earlier else fitted)
+
+    def _rounds_to_add(self, recipe: Recipe, earlier: Fitted | None, training: Training) -> int:
+        if not earlier:
+            return recipe.n_estimators
+        done = self.n_estimators_
+        if (len(earlier.trees) > done) != (earlier.trees.channels > 1 and not recipe.joint_trees):
+            raise InputError(
+                "With over two classes, a warm start cannot change the plain parameter."
+            )
+        is_open = self.n_estimators == "auto" and recipe.early_stopping
+        check_continuation(earlier, done, recipe.n_estimators + done * is_open, training)
+        return recipe.n_estimators - done * (not is_open)
+
+    def _recipes_without_stopping(self, objective: Objective, rows: int) -> list[Recipe]:
+        if self.early_stopping != "auto":
+            raise InputError(
+                "Early stopping finds no rows to hold out: there are too few, or all share one "
+                "group or time. Give X_val and y_val, or set early_stopping=False."
+            )
+        return recipes_for(
+            copy(self).set_params(early_stopping=False), objective, rows, is_validated=False
         )
-        if not recipe.refits:
-            return trial
-        final = course.run(plan, min(rounds, round(1.1 * len(trial.train_loss))), 0, shown=shown)
-        return final._replace(validation_loss=trial.validation_loss)
 
     @property
     def n_estimators_(self) -> int:

@@ -16,7 +16,7 @@ from truewood.estimators.settings import (
     row_count,
     whole,
 )
-from truewood.kernels.boosting.records import LOGISTIC, POISSON, SOFTMAX, Plan
+from truewood.kernels.boosting.records import HUBER, LOGISTIC, POISSON, QUANTILE, SOFTMAX, Plan
 from truewood.kernels.records import MAX_BINS, Ints
 from truewood.trees.booster import MOST_LEAVES
 
@@ -26,6 +26,9 @@ enough rows, under one in a hundred can seem not to, and then only if its mass i
 _FEWEST_COUNT_BITS = 4
 """These leave 30 bits for each sum, which is all that an int32 lane has room for."""
 _LEAST_MASS = 1e-3
+_MANY_ROWS = 100_000
+_TAIL_ROWS = 5
+_MOST_AUTO_LEAVES = 256
 
 _PENALTY = [real("a finite number of at least 0", lambda v: 0 <= v < math.inf)]
 _PROPER_SHARE = [real("a number between 0 and 1", lambda v: 0 < v < 1)]
@@ -59,77 +62,84 @@ BOOSTING_PARAMETERS = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """The estimator's parameters of the same names, and then the tuned additions."""
+    """The estimator's parameters of the same names, with the values of textbook boosting; and then
+    the tuned additions, all switched off."""
 
-    n_estimators: int
-    learning_rate: float
-    max_depth: int | None
-    max_leaf_nodes: int | None
-    min_samples_leaf: float
-    subsample: float
-    max_features: float | str | None
-    l2_regularization: float
-    max_bins: int
     early_stopping: bool
-    n_iter_no_change: int
+    min_samples_leaf: float
+    n_estimators: int = 100
+    learning_rate: float = 0.1
+    max_depth: int | None = None
+    max_leaf_nodes: int | None = 31
+    subsample: float = 1.0
+    max_features: float | str | None = None
+    l2_regularization: float = 0.0
+    max_bins: int = MAX_BINS - 1
+    n_iter_no_change: int = 10
 
     by_influence: bool = False
     joint_trees: bool = False
-    jitter: float = 0.0
-    few_cuts: bool = False
+    jitter: bool = False
+    few_cuts: float = 0.0
     max_step: float = math.inf
+    patience_share: float = 0.0
     refits: bool = False
+    scouting_stride: float = 1.0  # the rate of the early-stopped run, over that of the refit
 
 
-def _textbook(rows: int, stops: bool) -> Recipe:
-    return Recipe(
-        n_estimators=100,
-        learning_rate=0.1,
-        max_depth=None,
-        max_leaf_nodes=31,
-        min_samples_leaf=max(1, min(20, rows // 5)),
-        subsample=1.0,
-        max_features=None,
-        l2_regularization=0.0,
-        max_bins=MAX_BINS - 1,
+def _tuned(objective: Objective, rows: int, given: dict[str, Any], stops: bool) -> list[Recipe]:
+    """The recipes that are raced. docs/boosting.md gives the reason for each choice."""
+    classes, is_robust = len(objective.intercept), objective.kind in (QUANTILE, HUBER)
+    is_free = stops and not given.keys() & {"n_estimators", "learning_rate"}
+    stride = (3.0 if rows < _MANY_ROWS else 2.0) if is_free else 1.0
+    # A leaf needs a few rows beyond the quantile that it is to find.
+    rarity = min(objective.quantile, 1 - objective.quantile) if objective.kind == QUANTILE else 1
+    least = math.ceil(_TAIL_ROWS / rarity) if is_robust else 1
+
+    def leaf_rows(wanted: int) -> int:
+        return max(1, min(max(wanted, least), rows // 10))
+
+    middling = Recipe(
         early_stopping=stops,
-        n_iter_no_change=10,
+        min_samples_leaf=leaf_rows(3),
+        n_estimators=round(1000 * stride) if stops else 100,
+        learning_rate=min(0.1 * math.sqrt(max(1, classes / 2)), 0.4) / stride,
+        subsample=0.8 if is_robust else 0.5 * min(1, (_MANY_ROWS / rows) ** 0.35),
+        l2_regularization=3.0 * objective.mass_unit,
+        n_iter_no_change=20,
+        by_influence=not is_robust,
+        joint_trees=classes > 1,
+        jitter=True,
+        few_cuts=0.8,
+        max_step=5.0,
+        patience_share=0.1 * ("n_iter_no_change" not in given),
+        refits=True,
+        scouting_stride=stride,
     )
-
-
-def _tuned(objective: Objective, rows: int, features: int, stops: bool) -> Recipe:
-    return Recipe(
-        3000 if stops else 100,
-        0.1,
-        None,
-        16,
-        3,
-        0.5,
-        0.5,
-        3.0,
-        255,
-        stops,
-        30,
-        True,
-        True,
-        0.0,
-        False,
-        5.0,
-        True,
+    if not stops or given.keys() & {"max_depth", "max_leaf_nodes"}:
+        return [replace(middling, max_leaf_nodes=_MOST_AUTO_LEAVES if "max_depth" in given else 31)]
+    deep = replace(
+        middling,
+        max_leaf_nodes=64,
+        min_samples_leaf=leaf_rows(2),
+        l2_regularization=objective.mass_unit,
+        few_cuts=0.75,
     )
+    shallow = replace(middling, max_depth=4, min_samples_leaf=leaf_rows(10), few_cuts=0.85)
+    return [shallow, deep] if rows < _MANY_ROWS else [deep]
 
 
-def recipe_for(
-    estimator: Any, objective: Objective, shape: tuple[int, int], *, is_validated: bool
-) -> Recipe:
-    """The estimator's parameters, with each "auto" chosen for a table of features of this shape."""
-    given = {name: getattr(estimator, name) for name in _MAY_BE_AUTO}
-    given = {name: value for name, value in given.items() if value != "auto"}
-    stops = given.get(
-        "early_stopping", is_validated or not (estimator.plain or "n_estimators" in given)
-    )
-    defaults = _textbook(shape[0], stops) if estimator.plain else _tuned(objective, *shape, stops)
-    return replace(defaults, **given)
+def recipes_for(
+    estimator: Any, objective: Objective, rows: int, *, is_validated: bool
+) -> list[Recipe]:
+    """The estimator's parameters, with each "auto" settled in one or more ways. The ways differ in
+    the trees that they grow, and in nothing else."""
+    given = {name: value for name in _MAY_BE_AUTO if (value := getattr(estimator, name)) != "auto"}
+    is_open = is_validated or not (estimator.plain or "n_estimators" in given)
+    stops = bool(given.get("early_stopping", is_open))
+    if estimator.plain:
+        return [replace(Recipe(stops, max(1, min(20, rows // 5))), **given)]
+    return [replace(recipe, **given) for recipe in _tuned(objective, rows, given, stops)]
 
 
 def plan_for(

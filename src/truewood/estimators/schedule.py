@@ -1,118 +1,84 @@
-"""How many rounds boosting runs, and on which rows."""
+"""Which of boosting's plans is followed, on which rows, and for how many rounds."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+import math
 
-import numpy as np
-
-from truewood.errors import InputError
-from truewood.estimators.base import Fitted, tree_seeds
-from truewood.estimators.objectives import Objective
+from truewood.estimators.course import Course, Outcome, Patience
 from truewood.estimators.recipes import Recipe
 from truewood.estimators.training import Training
-from truewood.estimators.validation import Validation
-from truewood.kernels.boosting.records import Bins, Plan
-from truewood.kernels.records import Floats, Singles
+from truewood.kernels.boosting.records import Plan
+from truewood.kernels.records import Singles
 from truewood.progress import progress_bar
-from truewood.tables.binning import encode_bins
-from truewood.tables.matrix import Matrix
-from truewood.trees.arrays import Trees
-from truewood.trees.booster import Booster
-from truewood.trees.predictor import sum_predictions
+from truewood.resampling.designs import validation_roles
+from truewood.threads import each, thread_count
 
-_CELLS_PER_CALL = 1 << 26
-"""Between calls of the kernel there is a chance to show progress, and to be interrupted."""
-_ROUNDS_PER_LOOK = 8
-_LIGHTEST = 1e-20
+_ENOUGH_HELD_OUT_ROWS, _MOST_FOLDS = 600, 3
+_FURTHER_ON_ALL_ROWS = 1.2
+"""More rows bear more rounds before they are overfitted."""
 
 
-class Outcome(NamedTuple):
-    """Trees on the scale of the target, and the mean loss after each of their rounds."""
+def held_out_folds(
+    course: Course, training: Training, share: float, *, several: bool
+) -> list[Singles]:
+    """Weights that hold out some rows; a few sets, if `several` and one would say too little.
+    There are none if the rows cannot be divided."""
+    wanted = round(_ENOUGH_HELD_OUT_ROWS / (share * len(course.weights)))
+    count = min(max(1, wanted), _MOST_FOLDS) if several and training.moments is None else 1
+    arguments = (share, training.numbers[0], training.groups, training.moments, course.seed)
+    every = (validation_roles(*arguments, fold) for fold in range(count))
+    return [course.weights * roles for roles in every if roles.min() < 0 < roles.max()]
 
-    trees: Trees
-    train_loss: Floats
-    validation_loss: Floats  # empty if no rows were held out
+
+def _race(
+    course: Course,
+    plans: list[Plan],
+    rounds: int,
+    patience: Patience,
+    folds: list[Singles],
+    *,
+    shown: bool,
+) -> tuple[Plan, Outcome]:
+    """The plan that reaches the lowest held-out loss, and its outcome."""
+    with progress_bar(
+        "Boosting, with early stopping", rounds * len(plans), shown=shown
+    ) as progress:
+
+        def run(plan: Plan) -> Outcome:
+            return course.run(plan, rounds, progress, patience, folds)
+
+        outcomes = each(run, plans, thread_count(None))
+    return min(zip(plans, outcomes, strict=True), key=lambda pair: pair[1].held_out_total)
 
 
-@dataclass(frozen=True)
-class Course:
-    """The rows of a fit, as kernels see them, and where boosting on them starts."""
+def follow(
+    course: Course,
+    recipe: Recipe,
+    plans: list[Plan],
+    rounds: int,
+    folds: list[Singles],
+    *,
+    shown: bool,
+) -> tuple[Plan, Outcome]:
+    """Boost for up to `rounds`, by the best of some plans.
 
-    bins: Bins
-    objective: Objective
-    targets: Floats
-    weights: Singles  # negated for rows that are held out
-    scores: Floats
-    done: int  # rounds that a warm start has behind it
-    seed: int
-    threads: int
-
-    @classmethod
-    def lay_out(
-        cls,
-        training: Training,
-        matrix: Matrix,
-        validation: Validation | None,
-        objective: Objective,
-        earlier: Fitted | None,
-        recipe: Recipe,
-        seed: int,
-        threads: int,
-    ) -> "Course":
-        """The training rows, and after them any that were given for validation."""
-        targets, weights, matrices = training.numbers[0], training.mean_one_weights, [matrix]
-        weights = (
-            np.ones(len(targets), np.float32) if weights is None else np.maximum(weights, _LIGHTEST)
+    Early stopping holds out the rows that `folds` mark, and a recipe that `refits` then starts
+    again on all the rows. Without folds it watches the rows that were given for validation.
+    """
+    patience = Patience(recipe.n_iter_no_change, recipe.patience_share)
+    if not recipe.early_stopping:
+        with progress_bar("Boosting", rounds, shown=shown) as progress:
+            return plans[0], course.run(plans[0], rounds, progress)
+    if not (folds and recipe.refits):
+        return _race(course, plans, rounds, patience, folds, shown=shown)
+    # Long strides find out cheaply how far to go. Short ones make a better model on the way there.
+    scouts = [plan._replace(rate=plan.rate * recipe.scouting_stride) for plan in plans]
+    scout, found = _race(
+        course, scouts, math.ceil(rounds / recipe.scouting_stride), patience, folds, shown=shown
+    )
+    plan = scout._replace(rate=plans[0].rate)
+    rounds = min(
+        rounds, math.ceil(len(found.train_loss) * recipe.scouting_stride * _FURTHER_ON_ALL_ROWS)
+    )
+    with progress_bar("Boosting on all rows", rounds, shown=shown) as progress:
+        return plan, course.run(plan, rounds, progress)._replace(
+            validation_loss=found.validation_loss
         )
-        if validation:
-            targets, weights = (
-                np.append(targets, validation.numbers),
-                np.append(weights, -validation.weights),
-            )
-            matrices.append(validation.matrix)
-        scores, done = objective.start, 0
-        if earlier:
-            sums = np.concatenate([sum_predictions(earlier.trees, m, threads) for m in matrices])
-            scores = (
-                scores
-                + (sums + (earlier.extras["intercept_"] - objective.intercept))
-                / objective.score_unit
-            )
-            done = len(earlier.extras["train_loss_"])
-        bins = encode_bins(matrices, recipe.max_bins, threads)
-        return cls(
-            bins,
-            objective,
-            objective.scaled(targets),
-            weights.astype(np.float32, copy=False),
-            scores,
-            done,
-            seed,
-            threads,
-        )
-
-    def run(self, plan: Plan, rounds: int, patience: int, *, shown: bool) -> Outcome:
-        """Boost for `rounds`, or with `patience` until that many bring no fall in held-out loss."""
-        booster = Booster(self.bins, plan, self.targets, self.weights, self.scores, self.threads)
-        cells = self.bins.by_column.size * booster.trees_per_round * max(1, plan.max_leaves // 64)
-        batch = max(1, min(_CELLS_PER_CALL // cells, _ROUNDS_PER_LOOK if patience else 256))
-        seeds, best = tree_seeds(self.seed, self.done + rounds)[self.done :], 0
-        with booster.helped(), progress_bar("Boosting", rounds, shown=shown) as progress:
-            while booster.rounds < rounds and not (patience and booster.rounds - best >= patience):
-                some = seeds[booster.rounds : booster.rounds + batch]
-                booster.run(some, self.done + booster.rounds)
-                progress(len(some))
-                if not np.isfinite(booster.losses[-1, 0]):
-                    raise InputError(f"Boosting diverged with learning_rate={plan.rate}. Lower it.")
-                best = 1 + int(booster.losses[1:, 1].argmin()) if patience else booster.rounds
-        trees = booster.trees()[: best * booster.trees_per_round]
-        curves = (
-            self.objective.mean_losses(
-                booster.losses[1:, side], self.targets, np.maximum(signed, 0)
-            )
-            if signed.max() > 0
-            else np.empty(0)
-            for side, signed in enumerate((self.weights, -self.weights))
-        )
-        train_loss, validation_loss = curves
-        return Outcome(trees.times(self.objective.score_unit), train_loss[:best], validation_loss)

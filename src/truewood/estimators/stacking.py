@@ -131,8 +131,8 @@ class Stacking(TransformerMixin, Composite):
             templates = [seeded(*pair) for pair in zip(self._templates(), seeds, strict=True)]
             kept = (
                 None
-                if data.weights is None
-                else np.flatnonzero(np.broadcast_to(sample_weight, len(y)))
+                if data.weights is None or np.asarray(sample_weight).all()
+                else np.flatnonzero(np.asarray(sample_weight))
             )
             splits = folds_from(self.cv, data, kept)
             tasks = [

@@ -18,6 +18,7 @@ from truewood.kernels.vectors import (
 
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _LOG_SERIES = tuple(2.0 / odd for odd in range(19, 0, -2))
+_SHORT_LOG_SERIES = _LOG_SERIES[-7:]
 _EXP_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(7, -1, -1))
 _WIDEST_EXPONENT = 80.0
 
@@ -35,16 +36,28 @@ def clipped(values: Vector, lowest: float, highest: float) -> Vector:
 
 
 @inlined
+def _twice_atanh(ratios: Vector, coefficients: tuple[float, ...]) -> Vector:
+    # Squaring a ratio that is already too small to matter could give a slow subnormal.
+    series, bounded = ratios * 0.0, maximum(magnitude(ratios), 1e-15)
+    for coefficient in coefficients:
+        series = series * (bounded * bounded) + coefficient
+    return series * ratios
+
+
+@inlined
 def log(values: Vector) -> Vector:
     """The natural logarithm of positive float64 lanes, by the series of atanh."""
     bits = reinterpret(values, np.int64)
     exponents = (bits - _ROOT_HALF_BITS) >> 52
     mantissas = reinterpret(bits - (exponents << 52), np.float64)
-    ratios = (mantissas - 1.0) / (mantissas + 1.0)
-    series = splat(0.0, LANES)
-    for coefficient in _LOG_SERIES:
-        series = series * (ratios * ratios) + coefficient
-    return convert(convert(exponents, np.int32), np.float64) * math.log(2) + series * ratios
+    rest = _twice_atanh((mantissas - 1.0) / (mantissas + 1.0), _LOG_SERIES)
+    return convert(convert(exponents, np.int32), np.float64) * math.log(2) + rest
+
+
+@inlined
+def log1p(values: Vector) -> Vector:
+    """log(1 + x) of float32 lanes from 0 to 1."""
+    return _twice_atanh(values / (values + 2.0), _SHORT_LOG_SERIES)
 
 
 @inlined

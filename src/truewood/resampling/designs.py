@@ -1,6 +1,7 @@
 """Designs: the splits on which every model of a comparison is trained and tested."""
 
 import itertools
+import math
 import warnings
 from dataclasses import dataclass
 from numbers import Integral
@@ -163,23 +164,27 @@ def validation_roles(
     groups: Positions | None,
     moments: Positions | None,
     seed: int,
+    fold: int = 0,
 ) -> NDArray[np.int8]:
     """For each row: 1 to train on it, -1 to validate on it, and 0 for neither.
 
     About `share` of the rows validate: the latest, or whole groups, or else a sample that is even
     over the order of `strata`. There may be none, if all rows share a group or a moment.
+    Unless the rows are timed, each `fold` holds out others.
     """
     rows, random = len(strata), np.random.default_rng(seed)
     if moments is None and groups is None:
         order = random.permutation(rows)
         order = order[np.argsort(strata[order], kind="stable")]
         roles = np.ones(rows, np.int8)
-        roles[order[((np.arange(round(share * rows)) + 0.5) / share).astype(np.intp) % rows]] = -1
+        places = (np.arange(round(share * rows)) + 0.5) / share + fold
+        roles[order[places.astype(np.intp) % rows]] = -1
         return roles
     if moments is None:
         assert groups is not None
         # Groups in a random order, the last of which are held out just as late moments would be.
-        moments = random.permutation(groups.max() + 1)[groups]
+        order = random.permutation(groups.max() + 1)
+        moments = (order[groups] + math.ceil(share * len(order)) * fold) % len(order)
     earlier = np.cumsum(np.bincount(moments))[:-1]
     if not len(earlier):
         return np.ones(rows, np.int8)

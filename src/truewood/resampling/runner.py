@@ -53,7 +53,7 @@ def fit_arguments(estimator: Any, data: Data) -> dict[str, Any]:
     given = {"sample_weight": data.weights, "groups": data.groups, "time": data.moments}
     given = {name: values for name, values in given.items() if values is not None}
     # A search hands whatever it is given on to the estimator that it tunes.
-    tuned = estimator.estimator if hasattr(estimator, "refit") else None
+    tuned = getattr(estimator, "estimator", None) if hasattr(estimator, "refit") else None
     taken = {name: values for name, values in given.items() if has_fit_parameter(estimator, name)}
     taken |= {} if tuned is None else fit_arguments(tuned, data)
     if data.weights is not None and not any(name.endswith("sample_weight") for name in taken):

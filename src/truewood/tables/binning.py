@@ -39,15 +39,21 @@ def encode_bins(matrices: list[Matrix], most: int, threads: int) -> Bins:
                 bin_column(column, edges[feature], by_column[feature])
 
     share(work, groups, threads)
+    # A feature with one level may still be split from its blanks.
+    varies = counts > 2
+    varies[~varies] = np.ptp(by_column[~varies, :rows], axis=1) > 0
+    slots = np.flatnonzero(varies).astype(np.int32)
     # Rows a power of two apart would compete for the same few cache sets.
-    pitch = features + WORD * (features % (2 * WORD) == 0)
-    by_row = np.empty(everyone * pitch + SLACK, np.uint8)
+    pitch = len(slots) + WORD * (len(slots) % (2 * WORD) == 0)
+    by_row = np.empty(rows * pitch + SLACK, np.uint8)
 
     def copy(block: slice) -> None:
-        by_row[:-SLACK].reshape(everyone, pitch)[block, :features] = by_column[:, block].T
+        by_row[:-SLACK].reshape(rows, pitch)[block, : len(slots)] = by_column[slots, block].T
 
-    each(copy, stretches(everyone, max(WORD, 4 * _CELLS_PER_COPY // features), threads), threads)
-    return Bins(by_row, pitch, by_column.reshape(-1), by_column.shape[1], counts, edges.reshape(-1))
+    each(copy, stretches(rows, max(WORD, 4 * _CELLS_PER_COPY // features), threads), threads)
+    return Bins(
+        slots, by_row, pitch, by_column.reshape(-1), by_column.shape[1], counts, edges.reshape(-1)
+    )
 
 
 def _transpose(source: np.ndarray, target: np.ndarray) -> None:

@@ -41,6 +41,10 @@ class NumberColumn:
         elif self.origin and dtype.is_integer():
             offsets = series.cast(pl.Int128) - pl.Series([self.origin], dtype=pl.Int128)
             return [offsets.cast(pl.Float64).to_numpy()]
+        elif dtype.is_nested() or dtype == pl.Object:
+            raise InputError(
+                f"Column {self.name!r} held numbers in training, but now holds {dtype}."
+            )
         elif not (dtype.is_numeric() or dtype == pl.Boolean):
             text = series.cast(pl.String).str.strip_chars()
             series = text.cast(pl.Float64, strict=False)

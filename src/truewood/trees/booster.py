@@ -69,21 +69,13 @@ def _new_rows(
 
 
 def _new_space(bins: Bins, plan: Plan, rows: Rows, threads: int) -> Space:
-    # A feature with one level may still be split from its blanks.
-    columns = bins.by_column.reshape(len(bins.counts), -1)[
-        :, : np.flatnonzero(rows.weights)[-1] + 1
-    ]
-    varies = bins.counts > 2
-    varies[~varies] = columns[~varies].min(axis=1) != columns[~varies].max(axis=1)
-    features = np.flatnonzero(varies).astype(np.int32)
-    slots, leaves = len(features), plan.max_leaves
+    slots, leaves = len(bins.features), plan.max_leaves
     row_parts = min(threads, rows.strips, max(1, rows.count // _ROWS_WORTH_A_THREAD))
     feature_parts = min(threads, slots, int(bins.counts.sum()) // _BINS_WORTH_A_THREAD)
     feature_parts = max(1, feature_parts, min(row_parts, slots))
     parts = max(row_parts, feature_parts)
     histograms = 1 + min(leaves, _HISTOGRAM_BYTES // (8 * PITCH * max(1, slots)))
     return Space(
-        features=features,
         feature_count=slots,
         shuffled=np.empty(slots, np.int32),
         chances=np.ones(2 * slots, np.float32),

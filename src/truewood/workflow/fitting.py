@@ -102,6 +102,8 @@ def fit(
     _check_count("holdout", holdout, 2)
     _check_count("sample", sample, FEWEST_ROWS)
     _check_count("The seed", random_state, 0)
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a whole number other than 0. Got {n_jobs!r}.")
     cells = cells_of(table, encoding)
     target = find_column(target, cells, "to predict")
     time = None if time is None else find_column(time, cells, "for the time")

@@ -45,7 +45,7 @@ def _release_histogram(space: Space, leaf: Any) -> None:
 @inlined
 def _draw_features(plan: Plan, space: Space, side: int) -> None:
     count = space.feature_count
-    if plan.max_features < count or plan.jitter or plan.few_cuts:
+    if plan.max_features < count or plan.jitter or plan.few_cuts > 0:
         for slot in range(count):
             space.chances[side * count + slot], space.shuffled[slot] = 0, slot
         for at in range(min(plan.max_features, count)):

@@ -2,7 +2,7 @@
 
 from truewood.kernels.boosting.records import PITCH, TILE, Bins, Rows, Space
 from truewood.kernels.compiling import inlined, routine
-from truewood.kernels.memory import prefetch, registers
+from truewood.kernels.memory import prefetch
 from truewood.kernels.records import Longs, widen
 from truewood.kernels.vectors import LANES, Vector, load, shuffler, splat, store
 
@@ -23,7 +23,7 @@ def counters_of(space: Space, part: int, slot: int) -> int:
 @inlined
 def span(bins: Bins, space: Space, slot: int) -> int:
     """A slot's bins, rounded up to whole vectors."""
-    return (bins.counts[space.features[slot]] + LANES - 1) & -LANES
+    return (bins.counts[bins.features[slot]] + LANES - 1) & -LANES
 
 
 @inlined
@@ -35,19 +35,13 @@ def clear(bins: Bins, space: Space, slots: tuple[int, int], first: int) -> None:
 
 
 @inlined
-def _fill(
-    bins: Bins, rows: Rows, space: Space, slot: int, width: int, first: int, listed: tuple[int, int]
-) -> None:
-    features = registers(TILE)
-    for at in range(width):
-        features[at] = space.features[slot + at]
-    for place in range(*listed):
-        row, coming = widen(rows.listed[place]), widen(rows.listed[place + _AHEAD])
-        prefetch(bins.by_row, coming * bins.row_pitch + features[width - 1])
-        prefetch(rows.triples, coming)
-        triple, codes = rows.triples[row], row * bins.row_pitch
-        for at in range(width):
-            space.counters[first + at * PITCH + widen(bins.by_row[codes + features[at]])] += triple
+def _add(
+    bins: Bins, space: Space, places: tuple[int, int], count: int, triple: int
+) -> tuple[int, int]:
+    """Add a triple to `count` slots from the (code, counter) `places`; return the next places."""
+    for at in range(count):
+        space.counters[places[1] + at * PITCH + widen(bins.by_row[places[0] + at])] += triple
+    return places[0] + count, places[1] + count * PITCH
 
 
 @routine
@@ -60,20 +54,24 @@ def fill(
     listed: tuple[int, int],
 ) -> None:
     """Add a stretch of the listed rows to a tile of slots, whose counters begin at `first`."""
-    slot, width = slots[0], slots[1] - slots[0]
-    # The compiler unrolls this into a loop of its own for each width.
-    if width == 8:
-        _fill(bins, rows, space, slot, widen(8), first, listed)
-    elif width == 7:
-        _fill(bins, rows, space, slot, widen(7), first, listed)
-    elif width == 6:
-        _fill(bins, rows, space, slot, widen(6), first, listed)
-    elif width == 5:
-        _fill(bins, rows, space, slot, widen(5), first, listed)
-    elif width == 4:
-        _fill(bins, rows, space, slot, widen(4), first, listed)
-    else:
-        _fill(bins, rows, space, slot, width, first, listed)
+    width = slots[1] - slots[0]
+    for place in range(*listed):
+        row, coming = widen(rows.listed[place]), widen(rows.listed[place + _AHEAD])
+        prefetch(bins.by_row, coming * bins.row_pitch + slots[0])
+        prefetch(bins.by_row, coming * bins.row_pitch + slots[1] - 1)
+        prefetch(rows.triples, coming)
+        triple, places = rows.triples[row], (row * bins.row_pitch + slots[0], first)
+        # Loops of a fixed length are unrolled, and these branches go the same way for every row.
+        if width & 16:
+            places = _add(bins, space, places, widen(16), triple)
+        if width & 8:
+            places = _add(bins, space, places, widen(8), triple)
+        if width & 4:
+            places = _add(bins, space, places, widen(4), triple)
+        if width & 2:
+            places = _add(bins, space, places, widen(2), triple)
+        if width & 1:
+            _add(bins, space, places, widen(1), triple)
 
 
 @inlined

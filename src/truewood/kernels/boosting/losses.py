@@ -13,7 +13,7 @@ from truewood.kernels.boosting.records import (
     Rows,
 )
 from truewood.kernels.compiling import inlined, routine
-from truewood.kernels.functions import clipped, exp, log, magnitude
+from truewood.kernels.functions import clipped, exp, log, log1p, magnitude
 from truewood.kernels.records import Floats
 from truewood.kernels.vectors import (
     LANES,
@@ -36,13 +36,14 @@ def _of_one_score(
     """(loss, pull, mass) for rows of weight 1."""
     residuals, ones = targets - scores, splat(np.float32(1), LANES)
     if plan.loss == LOGISTIC:
-        margins = where(targets > 0.0, scores, 0.0 - scores)
+        signs = convert(targets, np.float32) * 2.0 - 1.0
+        margins = convert(scores, np.float32) * signs
         odds = exp(0.0 - magnitude(margins))
         likelier = 1.0 / (1.0 + odds)
         # The chance of the wrong class, which keeps its digits however near to 0 it gets.
         wrong = where(margins > 0.0, odds * likelier, likelier)
-        losses = log(1.0 + convert(odds, np.float64)) - minimum(margins, 0.0)
-        return losses, where(targets > 0.0, wrong, 0.0 - wrong), odds * likelier * likelier
+        losses = convert(log1p(odds) - minimum(margins, 0.0), np.float64)
+        return losses, wrong * signs, odds * likelier * likelier
     if plan.loss == POISSON:
         means = exp(scores)
         gaps = targets - convert(means, np.float64)

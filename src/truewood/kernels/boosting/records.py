@@ -35,7 +35,7 @@ from truewood.kernels.records import (
 WORD = 64
 PITCH = MAX_BINS + 8
 """Room for one feature's bins. A power of two would put the commonest bins in one cache set."""
-TILE = 8
+TILE = 16
 """The most features that one pass over some rows fills."""
 BANKS = 4
 """Copies of a running sum, so that neighbouring rows of one leaf do not wait for each other."""
@@ -68,7 +68,8 @@ LEAF = np.dtype(
 class Bins(NamedTuple):
     """The rows as bins. Histograms read them row by row, and splits column by column."""
 
-    by_row: Bytes
+    features: Ints  # those that are not constant; a *slot* is a position in this list
+    by_row: Bytes  # slots only
     row_pitch: int
     by_column: Bytes
     column_pitch: int  # the number of rows, rounded up to whole words
@@ -97,8 +98,8 @@ class Plan(NamedTuple):
     row_share: float
     by_influence: bool  # rows are drawn by their pull and mass, and only for finding splits
     max_features: int
-    jitter: float  # how far chance may scale a feature's gains down
-    few_cuts: bool  # a node tries sixteen evenly spaced cuts of each feature, from a random start
+    jitter: bool  # each node scales each feature's gains by a random number up to 1
+    few_cuts: float  # the chance of trying only 16 evenly spaced cuts, from a random start
     monotonic: bool
     directions: Ints  # per feature
     count_bits: int
@@ -127,8 +128,7 @@ class Rows(NamedTuple):
 class Space(NamedTuple):
     """Working space for growing one tree."""
 
-    features: Ints  # those that are not constant; a *slot* is a position in this list
-    feature_count: int
+    feature_count: int  # of `Bins.features`
     shuffled: Ints
     chances: Singles  # per side and slot: 0 if it was not drawn, else a number up to 1
     mix: Singles  # per layer, its part in the pull that the tree is grown on

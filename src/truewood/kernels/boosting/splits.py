@@ -116,18 +116,19 @@ def _try_slot(
 ) -> Leaders:
     """Try a (slot, histogram, chance)'s cuts with blanks on the left, then any on the right."""
     slot, first, chance = found
-    feature, slots = space.features[slot], splat(np.int32(slot), LANES)
+    feature, slots = bins.features[slot], splat(np.int32(slot), LANES)
     count, direction, blanks = (
         bins.counts[feature],
         plan.directions[feature],
         space.histograms[first],
     )
-    factor = 1 - plan.jitter * (1 - chance)
-    stride = (count + LANES - 1) // LANES if plan.few_cuts else 1
+    # One random number serves for three: its leading, middle and trailing bits.
+    factor = chance if plan.jitter else 1.0
+    stride = (count + LANES - 1) // LANES if (chance * 256) % 1 < plan.few_cuts else 1
     for blanks_right in range(1 + (blanks != 0)):
         for at in range(0, count, LANES * stride):
             if stride > 1:
-                cuts = minimum(lane_numbers() * stride + int(chance * 2**16) % stride, count - 1)
+                cuts = minimum(lane_numbers() * stride + int(chance * 2**22) % stride, count - 1)
                 lefts = gather(space.histograms, cuts + first)
             else:
                 cuts, lefts = lane_numbers() + at, load(space.histograms, first + at, LANES)
@@ -166,7 +167,7 @@ def adopt_split(
     bins: Bins, plan: Plan, space: Space, leaf: Any, slot: int, marked_cut: int
 ) -> float:
     """Make a cut the leaf's best split, and return its gain."""
-    first, feature = histogram_of(space, leaf, slot), space.features[slot]
+    first, feature = histogram_of(space, leaf, slot), bins.features[slot]
     blanks_right, cut = divmod(marked_cut, MAX_BINS)
     last, totals = bins.counts[feature] - 1, space.histograms
     left = totals[first + cut] - totals[first] * blanks_right

@@ -1,0 +1,147 @@
+"""The rows of one boosting fit, as kernels see them, and runs of boosting on those rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from truewood.errors import InputError
+from truewood.estimators.base import Fitted, tree_seeds
+from truewood.estimators.objectives import Objective
+from truewood.estimators.training import Training
+from truewood.estimators.validation import Validation
+from truewood.kernels.boosting.records import Bins, Plan
+from truewood.kernels.records import Floats, Seeds, Singles
+from truewood.tables.binning import encode_bins
+from truewood.tables.matrix import Matrix
+from truewood.threads import thread_count
+from truewood.trees.arrays import Trees
+from truewood.trees.booster import Booster
+from truewood.trees.predictor import sum_predictions
+
+_CELLS_PER_CALL = 1 << 27
+"""Between calls of the kernel there is a chance to show progress, and to be interrupted."""
+_MOST_ROUNDS_PER_CALL, _ROUNDS_PER_LOOK = 256, 10
+_LIGHTEST = 1e-20
+_NEGLIGIBLE = 1e-8
+"""A fall in held-out loss of this share of its first value is no reason to go on."""
+
+
+class Patience(NamedTuple):
+    """Stop when so many rounds, and a share of those up to the best, have brought no new best."""
+
+    rounds: int
+    share: float = 0.0
+
+
+class Outcome(NamedTuple):
+    """Trees on the scale of the target, and the mean loss after each of their rounds."""
+
+    trees: Trees
+    train_loss: Floats
+    validation_loss: Floats  # empty if no rows were held out; goes on past the rounds kept
+    held_out_total: float  # at the last round kept, on the kernels' scale
+
+
+def _best_round(held_out: Floats) -> int:
+    """The first round, counting from 1, that is as good as any."""
+    losses = np.nan_to_num(held_out[1:], nan=np.inf)
+    return 1 + int(np.argmax(losses <= losses.min() + _NEGLIGIBLE * abs(held_out[0])))
+
+
+@dataclass(frozen=True)
+class Course:
+    """The training rows, and after them any that were given for validation."""
+
+    bins: Bins
+    objective: Objective
+    targets: Floats
+    weights: Singles  # negated for the rows given for validation
+    scores: Floats
+    done: int  # rounds that a warm start has behind it
+    seed: int
+
+    @classmethod
+    def lay_out(
+        cls,
+        training: Training,
+        matrix: Matrix,
+        validation: Validation | None,
+        objective: Objective,
+        earlier: Fitted | None,
+        most_bins: int,
+        seed: int,
+    ) -> "Course":
+        """Bin the features, and start from the intercept or from where an `earlier` fit ended."""
+        targets, weights, matrices = training.numbers[0], training.mean_one_weights, [matrix]
+        weights = (
+            np.ones(len(targets), np.float32) if weights is None else np.maximum(weights, _LIGHTEST)
+        )
+        if validation:
+            targets, weights = (
+                np.append(targets, validation.numbers),
+                np.append(weights, -validation.weights),
+            )
+            matrices.append(validation.matrix)
+        scores, done = objective.start, 0
+        if earlier:
+            sums = np.concatenate([sum_predictions(earlier.trees, part, None) for part in matrices])
+            shift = earlier.extras["intercept_"] - objective.intercept
+            scores, done = (
+                scores + (sums + shift) / objective.score_unit,
+                len(earlier.extras["train_loss_"]),
+            )
+        bins = encode_bins(matrices, most_bins, thread_count(None))
+        weights = weights.astype(np.float32, copy=False)
+        return cls(bins, objective, objective.scaled(targets), weights, scores, done, seed)
+
+    def run(
+        self,
+        plan: Plan,
+        rounds: int,
+        progress: Callable[[int], None],
+        patience: Patience | None = None,
+        folds: Sequence[Singles] = (),
+    ) -> Outcome:
+        """Boost for `rounds`, or keep the best round once `patience` runs out.
+
+        Each of `folds` stands in for `weights`, in a run of its own. The runs advance together and
+        are judged on their total held-out loss, and the trees of the first are returned.
+        """
+        folds, threads = folds or [self.weights], thread_count(None) if len(folds) < 2 else 1
+        boosters = [
+            Booster(self.bins, plan, self.targets, own, self.scores, threads) for own in folds
+        ]
+        first, best = boosters[0], 0
+        cells = self.bins.by_column.size * first.trees_per_round * max(1, plan.max_leaves // 64)
+        batch = max(
+            1,
+            min(_CELLS_PER_CALL // cells, _ROUNDS_PER_LOOK if patience else _MOST_ROUNDS_PER_CALL),
+        )
+        with first.helped():
+            while (so_far := first.rounds) < rounds:
+                seeds = round_seeds(self.seed, self.done + so_far, min(batch, rounds - so_far))
+                for booster in boosters:
+                    booster.run(seeds, self.done + so_far)
+                progress(len(seeds))
+                totals = np.sum([booster.losses for booster in boosters], axis=0)
+                if not np.isfinite(totals[-1, 0]):
+                    raise InputError(f"Boosting diverged with learning_rate={plan.rate}. Lower it.")
+                best = _best_round(totals[:, 1]) if patience else first.rounds
+                if patience and first.rounds - best >= patience.rounds + patience.share * best:
+                    break
+        trained, held_out = (sum(np.maximum(sign * own, 0) for own in folds) for sign in (1, -1))
+        return Outcome(
+            first.trees()[: best * first.trees_per_round].times(self.objective.score_unit),
+            self.objective.mean_losses(totals[1 : best + 1, 0], self.targets, trained),
+            self.objective.mean_losses(totals[1:, 1], self.targets, held_out)
+            if held_out.any()
+            else np.empty(0),
+            float(totals[best, 1]),
+        )
+
+
+def round_seeds(seed: int, first: int, count: int) -> Seeds:
+    """A seed for each of some rounds. They lie so far apart that their streams never meet."""
+    return tree_seeds(seed, 1) + np.arange(first, first + count, dtype=np.uint64) * np.uint64(2**40)
