@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+from measuring import THREADS
 from tables import Problem
 
 PEERS = ("CatBoost", "ChimeraBoost", "LightGBM")
-THREADS = 2
 MOST_SECONDS = 300
 
 

@@ -1,17 +1,15 @@
 """truewood's random forest against oneDAL's and scikit-learn's. docs/benchmarks.md has the
 method."""
 
-import argparse
 import pickle
-import sys
 import tempfile
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
-from measuring import best_times, in_new_process, peak_megabytes, print_table
-from tables import Problem, catalogue
+from measuring import THREADS, best_times, in_new_process, main, peak_megabytes, versus_fastest_peer
+from tables import Problem
 
 import truewood
 
@@ -20,7 +18,6 @@ LIBRARIES = {
     "oneDAL": "sklearnex.ensemble",
     "scikit-learn": "sklearn.ensemble",
 }
-THREADS = 2
 BATCH_ROWS = 100_000
 SINGLE_ROWS = 20
 
@@ -46,14 +43,6 @@ def loss(model: object, X: object, problem: Problem) -> float:
     return float(np.sqrt((errors**2).sum() / len(y)))
 
 
-def versus_faster_peer(times: dict[str, float], unit: str, scale: float) -> dict[str, float]:
-    peers = [time for library, time in times.items() if library != "truewood"]
-    return {
-        **{f"{name} {unit}": time * scale for name, time in times.items()},
-        "speed ratio": min(peers) / times["truewood"],
-    }
-
-
 def warm_up(model: object, X: np.ndarray, y: np.ndarray) -> None:
     """Compile every kernel that this table needs."""
     trees = model.n_estimators
@@ -61,7 +50,7 @@ def warm_up(model: object, X: np.ndarray, y: np.ndarray) -> None:
     model.set_params(n_estimators=trees, max_depth=None)
 
 
-def speed(problem: Problem) -> dict[str, dict[str, float]]:
+def speed(_: str, problem: Problem) -> dict[str, dict[str, float]]:
     X = problem.matrix()
     data = X[problem.train], problem.y[problem.train]
     models = {library: forest(library, problem) for library in LIBRARIES}
@@ -90,12 +79,12 @@ def speed(problem: Problem) -> dict[str, dict[str, float]]:
         "Fit": {
             "rows": len(data[1]),
             "columns": X.shape[1],
-            **versus_faster_peer(fits, "s", 1),
+            **versus_fastest_peer(fits, "s", 1),
             "loss ratio": losses["truewood"] / losses["scikit-learn"],
             "oneDAL's loss ratio": losses["oneDAL"] / losses["scikit-learn"],
         },
-        "Predict 100,000 rows": versus_faster_peer(batches, "ms", 1e3),
-        "Predict one row": versus_faster_peer(singles, "µs", 1e6 / SINGLE_ROWS),
+        "Predict 100,000 rows": versus_fastest_peer(batches, "ms", 1e3),
+        "Predict one row": versus_fastest_peer(singles, "µs", 1e6 / SINGLE_ROWS),
         "Saved size": {
             "truewood MB": ours / 1e6,
             "scikit-learn MB": theirs / 1e6,
@@ -104,7 +93,7 @@ def speed(problem: Problem) -> dict[str, dict[str, float]]:
     }
 
 
-def frames(problem: Problem) -> dict[str, dict[str, float]]:
+def frames(_: str, problem: Problem) -> dict[str, dict[str, float]]:
     if not problem.has_text:
         return {}
     inputs = {"truewood": problem.frame, "scikit-learn": problem.matrix(blank=np.nan)}
@@ -117,13 +106,13 @@ def frames(problem: Problem) -> dict[str, dict[str, float]]:
     ours, theirs = (loss(models[name], X, problem) for name, X in inputs.items())
     return {
         "Raw frames against ordinal codes": {
-            **versus_faster_peer(fits, "s", 1),
+            **versus_fastest_peer(fits, "s", 1),
             "loss ratio": ours / theirs,
         }
     }
 
 
-def threads(problem: Problem) -> dict[str, dict[str, float]]:
+def threads(_: str, problem: Problem) -> dict[str, dict[str, float]]:
     if not problem.large:
         return {}
     data = problem.matrix()[problem.train], problem.y[problem.train]
@@ -141,7 +130,7 @@ def _peak_of_fit(library: str, problem: Problem, X: np.ndarray, y: np.ndarray) -
     return peak_megabytes(partial(model.fit, X, y))
 
 
-def memory(problem: Problem) -> dict[str, dict[str, float]]:
+def memory(_: str, problem: Problem) -> dict[str, dict[str, float]]:
     # scikit-learn's 100 regression trees on a million rows would take over half an hour.
     if not problem.large or (problem.regression and problem.train.stop >= 1_000_000):
         return {}
@@ -158,24 +147,5 @@ def memory(problem: Problem) -> dict[str, dict[str, float]]:
     }
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (speed, frames, threads, memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=Path, help="a folder of real tables; see tables.py")
-    parser.add_argument("--only", nargs="+", default=[""], help="the starts of table names")
-    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    options = parser.parse_args()
-    results: dict[str, dict[str, dict[str, float]]] = {}
-    for name, load in catalogue(options.tables).items():
-        if name.startswith(tuple(options.only)):
-            print(name, file=sys.stderr)
-            problem = load()
-            for part in options.parts:
-                for title, row in parts[part](problem).items():
-                    results.setdefault(title, {})[name] = row
-    for title, rows in results.items():
-        print_table(title, rows)
-
-
 if __name__ == "__main__":
-    main()
+    main([speed, frames, threads, memory], __doc__)

@@ -1,28 +1,42 @@
 """Clocks, memory gauges and the tables in which results are printed."""
 
+import argparse
 import multiprocessing
 import re
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from tables import catalogue
 
+THREADS = 2
 MOST_RUNS = 7
 ENOUGH_SECONDS = 4
 
 
-def best_times(jobs: dict[str, Callable[[], object]]) -> dict[str, float]:
+def best_times(
+    jobs: dict[str, Callable[[], object]], most_runs: int = MOST_RUNS
+) -> dict[str, float]:
     """Each job's shortest wall time. They take turns, so that a slow spell hits them all alike."""
     times = {name: [] for name in jobs}
-    for _ in range(MOST_RUNS):
+    for _ in range(most_runs):
         for name, job in jobs.items():
             if sum(times[name]) < ENOUGH_SECONDS:
                 start = time.perf_counter()
                 job()
                 times[name].append(time.perf_counter() - start)
     return {name: min(runs) for name, runs in times.items()}
+
+
+def versus_fastest_peer(times: dict[str, float], unit: str, scale: float) -> dict[str, float]:
+    peers = [time for library, time in times.items() if library != "truewood"]
+    return {
+        **{f"{name} {unit}": time * scale for name, time in times.items()},
+        "speed ratio": min(peers) / times["truewood"],
+    }
 
 
 def in_new_process(function: Callable, *arguments: object) -> object:
@@ -66,9 +80,9 @@ def print_table(title: str, rows: dict[str, dict[str, float]]) -> None:
     for name, row in rows.items():
         line(name, [number(value) for value in row.values()])
     for label, summary in {
-        "geometric mean": lambda v: np.exp(np.log(v).mean()),
-        "lowest": min,
-        "highest": max,
+        "geometric mean": lambda v: np.exp(np.nanmean(np.log(v))),
+        "lowest": np.nanmin,
+        "highest": np.nanmax,
     }.items():
         ratios = (
             [row[c] for row in rows.values()] if c.endswith("ratio") else None for c in columns
@@ -77,3 +91,23 @@ def print_table(title: str, rows: dict[str, dict[str, float]]) -> None:
             f"**{label}**",
             [f"**{number(summary(values))}**" if values else "" for values in ratios],
         )
+
+
+def main(measures: list[Callable], description: str) -> None:
+    """Run some measures on some tables. Each takes a name and a table, and gives titled rows."""
+    parts = {part.__name__: part for part in measures}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--tables", type=Path, help="a folder of real tables; see tables.py")
+    parser.add_argument("--only", nargs="+", default=[""], help="the starts of table names")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    options = parser.parse_args()
+    results: dict[str, dict[str, dict[str, float]]] = {}
+    for name, load in catalogue(options.tables).items():
+        if name.startswith(tuple(options.only)):
+            print(name, file=sys.stderr)
+            problem = load()
+            for part in options.parts:
+                for title, row in parts[part](name, problem).items():
+                    results.setdefault(title, {})[name] = row
+    for title, rows in results.items():
+        print_table(title, rows)

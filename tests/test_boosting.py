@@ -84,7 +84,7 @@ def test_quantiles_cover_what_they_should():
     X, y = make_friedman1(6000, noise=2, random_state=0)
     for alpha in 0.1, 0.9:
         model = Regressor(loss="quantile", alpha=alpha, random_state=0).fit(X[:3000], y[:3000])
-        assert np.mean(y[3000:] <= model.predict(X[3000:])) == pytest.approx(alpha, abs=0.05)
+        assert np.mean(y[3000:] <= model.predict(X[3000:])) == pytest.approx(alpha, abs=0.03)
 
 
 @pytest.mark.parametrize("plain", [True, False])
@@ -117,8 +117,9 @@ def test_early_stopping_is_not_fooled_by_relatives(random, told):
 def test_the_held_out_rows(random):
     labels = np.repeat([0, 1, 2], [800, 199, 1])
     groups, moments = random.integers(0, 50, 1000), random.integers(0, 300, 1000)
-    held = validation_roles(0.2, labels, None, None, 0) < 0
+    held, other = (validation_roles(0.2, labels, None, None, 0, fold) < 0 for fold in (0, 1))
     assert np.bincount(labels[held], minlength=3).tolist() == [160, 40, 0]
+    assert not (held & other).any()
     held = validation_roles(0.2, labels, groups, None, 0) < 0
     assert not set(groups[held]) & set(groups[~held])
     assert held.mean() == pytest.approx(0.2, abs=0.02)

@@ -50,7 +50,10 @@ def test_the_estimator_contract(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("name", [*NAMES, "AdaBoostClassifier", "AdaBoostRegressor", "StackingClassifier", "StackingRegressor"])
+@pytest.mark.parametrize(
+    "name",
+    [*NAMES, "AdaBoostClassifier", "AdaBoostRegressor", "StackingClassifier", "StackingRegressor"],
+)
 def test_parameters_and_defaults_are_scikit_learns(name):
     theirs = getattr(tree if "Decision" in name else ensemble, name)
     ours, theirs = (
@@ -60,7 +63,9 @@ def test_parameters_and_defaults_are_scikit_learns(name):
     # New in scikit-learn 1.10. Here a column's own type says whether it holds categories.
     theirs.pop("categorical_features", None)
     # All our ensembles take both of these.
-    assert ours == {name: ours.get(name) for name in ours.keys() & {"n_jobs", "random_state"}} | theirs
+    assert (
+        ours == {name: ours.get(name) for name in ours.keys() & {"n_jobs", "random_state"}} | theirs
+    )
 
 
 def test_pipelines_searches_and_cross_validation():

@@ -20,9 +20,9 @@ from sklearn.preprocessing import StandardScaler
 
 import truewood as tw
 from truewood.storage import container, kinds
-from truewood.workflow.batch import predict_file
 from truewood.storage.packing import pack_words, unpack_words
 from truewood.trees.arrays import RAGGED
+from truewood.workflow.batch import predict_file
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

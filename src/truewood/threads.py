@@ -109,7 +109,7 @@ def each(function: Callable[[Task], Result], tasks: Iterable[Task], threads: int
 def stretches(count: int, longest: int, threads: int = 1) -> list[slice]:
     """Cut `range(count)` into nearly equal slices of at most `longest`, the same number for each
     thread."""
-    pieces = -(-count // max(1, longest))
-    if pieces > 1:
-        pieces = min(count, -(-pieces // threads) * threads)
+    if (pieces := -(-count // max(1, longest))) == 1:
+        return [slice(0, count)]
+    pieces = min(count, -(-pieces // threads) * threads)
     return [slice(count * at // pieces, count * (at + 1) // pieces) for at in range(pieces)]

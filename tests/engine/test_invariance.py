@@ -75,7 +75,7 @@ def test_a_seed_gives_the_same_bits_on_any_number_of_threads(kind, rows):
     y = y if kind is tw.RandomForestRegressor else np.digitize(y, [-1, 0, 1])
     models = [kind(13, n_jobs=jobs, random_state=5).fit(X, y) for jobs in (1, 2, 5)]
     assert len({model.fitted.trees.nodes.tobytes() for model in models}) == 1
-    assert len({model.mean_of_trees(new).tobytes() for model in models}) == 1
+    assert len({model.answers(new).tobytes() for model in models}) == 1
 
 
 def test_neighbouring_seeds_share_no_tree():

@@ -178,7 +178,6 @@ def test_poisson_learns_as_well_as_scikit_learns_and_survives_a_rare_huge_count(
         (regressor(loss="poisson"), metrics.mean_poisson_deviance),
         (classifier(), metrics.log_loss),
     ],
-    ids=str,
 )
 @pytest.mark.parametrize("cuts", [[2], [1.5, 2.5]], ids=str)
 def test_the_loss_curves_are_scikit_learns_metrics(random, model, metric, cuts):

@@ -17,7 +17,7 @@ from truewood.estimators.base import Fitted, draw_seed, member_seeds, parameters
 from truewood.estimators.composite import Composite
 from truewood.estimators.learners import AnyLearner, TreeLearner, leaf_predictions
 from truewood.estimators.settings import check_parameters, one_of
-from truewood.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from truewood.estimators.tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from truewood.kernels.records import Floats
 from truewood.resampling.data import Data
 from truewood.tables.frames import as_table
@@ -38,7 +38,7 @@ class AdaBoost(Composite):
     n_estimators: int = 50
     learning_rate: float = 1.0
 
-    _tree: ClassVar[type]
+    _tree: ClassVar[type[DecisionTree]]
     _default_depth: ClassVar[int]
     _metric: ClassVar[Any]
 

@@ -125,7 +125,9 @@ class TableModel(Estimator):
         if classes := fitted.outputs.classes:
             self.classes_ = classes[0] if len(classes) == 1 else classes
             self.n_classes_ = len(classes[0]) if len(classes) == 1 else fitted.outputs.widths
-        vars(self).update({name: v[()] for name, v in fitted.extras.items() if name.endswith("_")})
+        for name, array in fitted.extras.items():
+            if name.endswith("_"):
+                setattr(self, name, array if array.ndim else array.item())
         return self
 
     @abstractmethod

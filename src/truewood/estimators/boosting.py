@@ -30,7 +30,6 @@ from truewood.trees.predictor import sum_predictions
 def _continued(earlier: Fitted, added: Fitted) -> Fitted:
     """The model of a warm start, from the earlier one and the rounds that it added."""
     done, extras = len(earlier.extras["train_loss_"]), dict(added.extras)
-    extras["intercept_"] = earlier.extras["intercept_"]
     for name in "train_loss_", "validation_loss_":
         extras[name] = np.append(earlier.extras[name][:done], extras[name])
     return added._replace(trees=join([earlier.trees, added.trees]), extras=extras)
@@ -112,7 +111,9 @@ class GradientBoosting(TreeBased):
                 course, recipes[0], plans, rounds, folds, shown=bool(self.verbose)
             )
         extras = {
-            "intercept_": objective.intercept,
+            # Trees fit their own rows too well, which draws a quantile towards the middle.
+            "intercept_": (earlier.extras["intercept_"] if earlier else objective.intercept)
+            + outcome.shift * (bool(folds) and recipes[0].refits),
             "learning_rate_": np.array(plan.rate),
             "train_loss_": outcome.train_loss,
             "validation_loss_": outcome.validation_loss,
@@ -211,7 +212,8 @@ class GradientBoostingClassifier(Probabilities, GradientBoosting):
 
     @property
     def _criterion(self) -> str:
-        """Gini has the channels that the log loss has planes: one for two classes, else one each."""
+        """Gini has the channels that the log loss has planes: one for two classes, else one
+        each."""
         return "gini"
 
     def _objective(self, training: Training) -> Objective:

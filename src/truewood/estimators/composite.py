@@ -42,7 +42,8 @@ class Composite(Estimator):
         members = [
             get_tags(m).input_tags for m in self._templates() if hasattr(m, "__sklearn_tags__")
         ]
-        for name in "allow_nan", "sparse", "string":
+        tags.input_tags.string = any(inputs.string for inputs in members)
+        for name in "allow_nan", "sparse":
             setattr(tags.input_tags, name, all(getattr(inputs, name) for inputs in members))
         return tags
 
@@ -89,7 +90,7 @@ class Composite(Estimator):
             self.feature_names_in_: NDArray[Any] = np.array(table.headings, object)
         if outputs.classes:
             self.classes_ = outputs.classes[0]
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
 
     def _conformed(self, X: Any) -> Any:
         """The training columns in the training order, which not every member would find itself."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from truewood.errors import InputError
 from truewood.estimators.base import Fitted, tree_seeds
-from truewood.estimators.objectives import Objective
+from truewood.estimators.objectives import Objective, weighted_quantile
 from truewood.estimators.training import Training
 from truewood.estimators.validation import Validation
 from truewood.kernels.boosting.records import Bins, Plan
@@ -17,7 +17,7 @@ from truewood.tables.binning import encode_bins
 from truewood.tables.matrix import Matrix
 from truewood.threads import thread_count
 from truewood.trees.arrays import Trees
-from truewood.trees.booster import Booster
+from truewood.trees.booster import Booster, per_row
 from truewood.trees.predictor import sum_predictions
 
 _CELLS_PER_CALL = 1 << 27
@@ -42,6 +42,7 @@ class Outcome(NamedTuple):
     train_loss: Floats
     validation_loss: Floats  # empty if no rows were held out; goes on past the rounds kept
     held_out_total: float  # at the last round kept, on the kernels' scale
+    shift: float  # what would make a predicted quantile hold on the held-out rows
 
 
 def _best_round(held_out: Floats) -> int:
@@ -74,15 +75,13 @@ class Course:
         seed: int,
     ) -> "Course":
         """Bin the features, and start from the intercept or from where an `earlier` fit ended."""
-        targets, weights, matrices = training.numbers[0], training.mean_one_weights, [matrix]
-        weights = (
-            np.ones(len(targets), np.float32) if weights is None else np.maximum(weights, _LIGHTEST)
-        )
+        numbers, own, matrices = [training.numbers[0]], training.mean_one_weights, [matrix]
+        weights = [
+            np.broadcast_to(1.0, len(numbers[0])) if own is None else np.maximum(own, _LIGHTEST)
+        ]
         if validation:
-            targets, weights = (
-                np.append(targets, validation.numbers),
-                np.append(weights, -validation.weights),
-            )
+            numbers.append(validation.numbers)
+            weights.append(-validation.weights)
             matrices.append(validation.matrix)
         scores, done = objective.start, 0
         if earlier:
@@ -93,8 +92,10 @@ class Course:
                 len(earlier.extras["train_loss_"]),
             )
         bins = encode_bins(matrices, most_bins, thread_count(None))
-        weights = weights.astype(np.float32, copy=False)
-        return cls(bins, objective, objective.scaled(targets), weights, scores, done, seed)
+        targets = per_row(bins, np.float64, *map(objective.scaled, numbers))
+        return cls(
+            bins, objective, targets, per_row(bins, np.float32, *weights), scores, done, seed
+        )
 
     def run(
         self,
@@ -131,15 +132,30 @@ class Course:
                 best = _best_round(totals[:, 1]) if patience else first.rounds
                 if patience and first.rounds - best >= patience.rounds + patience.share * best:
                     break
-        trained, held_out = (sum(np.maximum(sign * own, 0) for own in folds) for sign in (1, -1))
+        trees = first.trees()[: best * first.trees_per_round].times(self.objective.score_unit)
+        shift = self._shift(folds, boosters) if self.objective.name == "quantile" else 0.0
+        # Their working space is no longer needed, and what follows has room in it.
+        del boosters, booster, first
+        trained, held_out = (
+            np.maximum(np.multiply(folds, sign), 0).sum(axis=0) for sign in (1, -1)
+        )
         return Outcome(
-            first.trees()[: best * first.trees_per_round].times(self.objective.score_unit),
+            trees,
             self.objective.mean_losses(totals[1 : best + 1, 0], self.targets, trained),
             self.objective.mean_losses(totals[1:, 1], self.targets, held_out)
             if held_out.any()
             else np.empty(0),
             float(totals[best, 1]),
+            shift,
         )
+
+    def _shift(self, folds: Sequence[Singles], boosters: list[Booster]) -> float:
+        weights = -np.concatenate(folds, dtype=np.float64)
+        residuals = np.concatenate([self.targets - booster.scores for booster in boosters])
+        if not (held := weights > 0).any():
+            return 0.0
+        level, unit = self.objective.quantile, self.objective.unit
+        return weighted_quantile(residuals[held], level, weights[held]) * unit
 
 
 def round_seeds(seed: int, first: int, count: int) -> Seeds:

@@ -20,7 +20,7 @@ NUMBER_LOSSES = {
 _RAREST_CLASS = 1e-12
 
 
-def _quantile(values: Floats, level: float, weights: Floats | None) -> float:
+def weighted_quantile(values: Floats, level: float, weights: Floats | None) -> float:
     """If every value between two of them is a quantile, their midpoint."""
     ends = [level * (1 - 1e-12), min(level * (1 + 1e-12), 1)]
     return float(np.quantile(values, ends, weights=weights, method="inverted_cdf").mean())
@@ -67,7 +67,7 @@ class Objective:
             first = y[0] / largest
             centre = float(first + np.average(y / largest - first, weights=weights)) * largest
         else:
-            centre = _quantile(y / 2, level, weights) * 2
+            centre = weighted_quantile(y / 2, level, weights) * 2
         if kind == POISSON:
             if centre <= 0:
                 raise InputError("Poisson regression needs a y that is not always 0.")
@@ -78,7 +78,9 @@ class Objective:
         if kind == HUBER and spread:
             apart = distances > 0
             delta = (
-                _quantile(distances[apart], alpha, None if weights is None else weights[apart])
+                weighted_quantile(
+                    distances[apart], alpha, None if weights is None else weights[apart]
+                )
                 / spread
             )
         level = alpha if kind == HUBER else level
@@ -111,7 +113,7 @@ class Objective:
     def mean_losses(self, totals: Floats, targets: Floats, weights: Floats) -> Floats:
         """Kernels' totals over rows as the means that scikit-learn's metrics give."""
         if self.kind == POISSON:
-            totals = totals + weights @ xlogy(targets, targets)
+            totals = totals + (weights * xlogy(targets, targets)).sum()
         doubled = self.name in ("squared_error", "absolute_error", "poisson")
         means = totals / weights.sum(dtype=np.float64) * (1 + doubled) * self.unit
         with np.errstate(over="ignore"):

@@ -100,7 +100,7 @@ class Outputs:
             classes, numbers = zip(*map(class_numbers, columns), strict=True)
             return cls(criterion, len(columns), list(classes)), np.array(numbers, np.float64)
         try:
-            values = np.array(columns, np.float64, order="C")
+            values = np.require(columns, np.float64, ["C", "W", "E"])
         except (TypeError, ValueError) as error:
             raise InputError(f"A regressor needs a y of numbers: {error}.") from None
         _refuse_blanks(np.count_nonzero(~np.isfinite(values).all(axis=0)))

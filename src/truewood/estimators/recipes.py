@@ -106,6 +106,7 @@ def _tuned(objective: Objective, rows: int, given: dict[str, Any], stops: bool) 
         learning_rate=min(0.1 * math.sqrt(max(1, classes / 2)), 0.4) / stride,
         subsample=0.8 if is_robust else 0.5 * min(1, (_MANY_ROWS / rows) ** 0.35),
         l2_regularization=3.0 * objective.mass_unit,
+        max_bins=min(max(64, rows // 8), MAX_BINS - 1),
         n_iter_no_change=20,
         by_influence=not is_robust,
         joint_trees=classes > 1,
@@ -152,7 +153,7 @@ def plan_for(
         int(recipe.max_leaf_nodes or MOST_LEAVES), 2 ** min(depth, 30), max(2, rows // leaf_rows)
     )
     count_bits = min(leaf_rows.bit_length() + _SPARE_COUNT_BITS, rows.bit_length())
-    count_bits = max(_FEWEST_COUNT_BITS, count_bits * (leaf_rows > 1))
+    count_bits = max(_FEWEST_COUNT_BITS, count_bits)
     pull, mass, planes = objective.pull_unit, objective.mass_unit, len(objective.intercept)
     has_link = objective.kind in (POISSON, LOGISTIC, SOFTMAX)
     return Plan(

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from truewood.estimators.course import Course, Outcome, Patience
 from truewood.estimators.recipes import Recipe
 from truewood.estimators.training import Training
@@ -10,6 +12,7 @@ from truewood.kernels.records import Singles
 from truewood.progress import progress_bar
 from truewood.resampling.designs import validation_roles
 from truewood.threads import each, thread_count
+from truewood.trees.booster import per_row
 
 _ENOUGH_HELD_OUT_ROWS, _MOST_FOLDS = 600, 3
 _FURTHER_ON_ALL_ROWS = 1.2
@@ -21,11 +24,15 @@ def held_out_folds(
 ) -> list[Singles]:
     """Weights that hold out some rows; a few sets, if `several` and one would say too little.
     There are none if the rows cannot be divided."""
-    wanted = round(_ENOUGH_HELD_OUT_ROWS / (share * len(course.weights)))
+    wanted = round(_ENOUGH_HELD_OUT_ROWS / (share * training.targets.row_count))
     count = min(max(1, wanted), _MOST_FOLDS) if several and training.moments is None else 1
     arguments = (share, training.numbers[0], training.groups, training.moments, course.seed)
     every = (validation_roles(*arguments, fold) for fold in range(count))
-    return [course.weights * roles for roles in every if roles.min() < 0 < roles.max()]
+    return [
+        course.weights * per_row(course.bins, np.int8, roles)
+        for roles in every
+        if roles.min() < 0 < roles.max()
+    ]
 
 
 def _race(
@@ -79,6 +86,5 @@ def follow(
         rounds, math.ceil(len(found.train_loss) * recipe.scouting_stride * _FURTHER_ON_ALL_ROWS)
     )
     with progress_bar("Boosting on all rows", rounds, shown=shown) as progress:
-        return plan, course.run(plan, rounds, progress)._replace(
-            validation_loss=found.validation_loss
-        )
+        outcome = course.run(plan, rounds, progress)
+    return plan, outcome._replace(validation_loss=found.validation_loss, shift=found.shift)

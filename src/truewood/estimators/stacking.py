@@ -22,14 +22,21 @@ from truewood.estimators.settings import check_parameters
 from truewood.estimators.training import Balance, Training
 from truewood.kernels.records import Floats
 from truewood.progress import progress_bar
-from truewood.resampling.data import Data
+from truewood.resampling.data import Data, Split
 from truewood.resampling.designs import folds_from
 from truewood.resampling.runner import Task, fit_all, outputs_of, run, seeded
 from truewood.tables.frames import Table, as_table
-from truewood.tables.matrix import Matrix
+from truewood.tables.matrix import Matrix, Positions
 from truewood.tables.terms import expand
 
 _METHODS = ("predict_proba", "decision_function", "predict")
+_NO_CLASSES = np.empty(0)
+
+
+def _rows_with_weight(sample_weight: Any) -> Positions | None:
+    """The positions of the rows that take part, unless all do."""
+    weights = np.asarray(1 if sample_weight is None else sample_weight)
+    return None if weights.all() else np.flatnonzero(weights)
 
 
 def _is_named(entry: Any) -> bool:
@@ -122,29 +129,15 @@ class Stacking(TransformerMixin, Composite):
             members, tested = self._templates(), np.arange(len(data.truth))
             for member in members:
                 check_is_fitted(member)
-            pairs = zip(members, methods, strict=True)
-            learned = [
-                outputs_of(m, data.X, method, data.class_count, self._labels(outputs))
-                for m, method in pairs
-            ]
+            learned = self._outputs(
+                members, methods, data.X, next(iter(outputs.classes), _NO_CLASSES)
+            )
         else:
             templates = [seeded(*pair) for pair in zip(self._templates(), seeds, strict=True)]
-            kept = (
-                None
-                if data.weights is None or np.asarray(sample_weight).all()
-                else np.flatnonzero(np.asarray(sample_weight))
-            )
-            splits = folds_from(self.cv, data, kept)
-            tasks = [
-                Task(t, split, None, method)
-                for t, method in zip(templates, methods, strict=True)
-                for split in splits
-            ]
-            with progress_bar("Stacking", len(tasks), shown=bool(self.verbose)) as progress:
-                folds = iter(run(tasks, data, self.n_jobs, progress))
-            learned = [np.concatenate([next(folds) for _ in splits]) for _ in templates]
+            splits = folds_from(self.cv, data, _rows_with_weight(sample_weight))
+            learned = self._out_of_fold(templates, methods, splits, data)
             tested = np.concatenate([split.test for split in splits])
-            members = fit_all([Task(t, None, None) for t in templates], data, self.n_jobs)
+            members = fit_all([Task(member, None, None) for member in templates], data, self.n_jobs)
 
         encoder, originals = self._learn_passthrough(data, outputs, seed)
         columns = self._joined(learned, methods, None if originals is None else originals[tested])
@@ -162,9 +155,23 @@ class Stacking(TransformerMixin, Composite):
         )
         return self
 
-    def _labels(self, outputs: Outputs) -> NDArray[Any] | None:
-        """Members that came fitted know the classes by their labels; others, by their numbers."""
-        return outputs.classes[0] if outputs.classes and isinstance(self.cv, str) else None
+    def _out_of_fold(
+        self, templates: list[Any], methods: list[str], splits: list[Split], data: Data
+    ) -> list[Floats]:
+        """Each member's outputs for the test rows of one split after another."""
+        pairs = zip(templates, methods, strict=True)
+        tasks = [Task(member, split, None, method) for member, method in pairs for split in splits]
+        with progress_bar("Stacking", len(tasks), shown=bool(self.verbose)) as progress:
+            outputs = iter(run(tasks, data, self.n_jobs, progress))
+        return [np.concatenate([next(outputs) for _ in splits]) for _ in templates]
+
+    def _outputs(
+        self, members: list[Any], methods: list[str], X: Any, classes: NDArray[Any]
+    ) -> list[Floats]:
+        # Members that came fitted know the classes by their labels; others, by their numbers.
+        labels = classes if len(classes) and isinstance(self.cv, str) else None
+        pairs = zip(members, methods, strict=True)
+        return [outputs_of(member, X, method, len(classes), labels) for member, method in pairs]
 
     def _learn_passthrough(
         self, data: Data, outputs: Outputs, seed: int
@@ -208,10 +215,8 @@ class Stacking(TransformerMixin, Composite):
 
     def transform(self, X: Any) -> Matrix:
         """What the final estimator sees: the members' outputs, then any columns passed through."""
-        X, classes = self._conformed(X), getattr(self, "classes_", np.empty(0))
-        labels = classes if len(classes) and isinstance(self.cv, str) else None
-        pairs = zip(self.estimators_, self.stack_method_, strict=True)
-        learned = [outputs_of(member, X, method, len(classes), labels) for member, method in pairs]
+        X, classes = self._conformed(X), getattr(self, "classes_", _NO_CLASSES)
+        learned = self._outputs(self.estimators_, self.stack_method_, X, classes)
         return self._joined(
             learned, self.stack_method_, self._originals(as_table(X)) if self.passthrough else None
         )

@@ -58,6 +58,6 @@ class Validation(NamedTuple):
             weights = balance.weights(training.outputs, numbers[None], weights)
         elif training.outputs.criterion == "poisson" and numbers.min() < 0:
             raise InputError("Poisson regression needs a y_val that is never negative.")
-        if not weights.any():
+        if weights is None or not weights.any():
             raise InputError("class_weight leaves every row of y_val with a weight of zero.")
         return cls(matrix, numbers, weights / weights.mean())

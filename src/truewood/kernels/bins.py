@@ -13,8 +13,8 @@ from truewood.kernels.memory import unchecked
 from truewood.kernels.records import LARGEST, MAX_BINS, Bytes, Floats, Ints
 from truewood.kernels.vectors import LANES, count_flags, gather, lane_numbers, load
 
-_TAIL_ROWS = 16
-_TAIL_GROWTH = 2
+_TAIL_ROWS, _TAIL_SHARE = 16, 1 / 4
+"""The bins at each end of a range double in size, from the larger of these."""
 
 
 @inlined
@@ -39,7 +39,7 @@ def _walk(levels: Floats, ends: Ints, count: int, size: float, large: float, edg
     for level in range(1, count):
         done = ends[level - 1]
         # The ends of a range are where a few rows most often differ from all the rest.
-        room = min(size, max(_TAIL_ROWS, (_TAIL_GROWTH - 1) * min(opened, rows - done)))
+        room = min(size, max(_TAIL_ROWS, size * _TAIL_SHARE, min(opened, rows - done)))
         is_full = max(done - opened, ends[level] - done) >= room
         if is_full or levels[level] - levels[level - 1] > large:
             edges[min(bins, MAX_BINS - 1)] = midway(levels[level - 1], levels[level])

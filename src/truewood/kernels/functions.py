@@ -6,19 +6,17 @@ import numpy as np
 
 from truewood.kernels.compiling import inlined
 from truewood.kernels.vectors import (
-    LANES,
     Vector,
     convert,
     maximum,
     minimum,
     nearest,
     reinterpret,
-    splat,
 )
 
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _LOG_SERIES = tuple(2.0 / odd for odd in range(19, 0, -2))
-_SHORT_LOG_SERIES = _LOG_SERIES[-7:]
+_SHORT_LOG_SERIES = _LOG_SERIES[-6:]
 _EXP_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(7, -1, -1))
 _WIDEST_EXPONENT = 80.0
 
@@ -36,12 +34,20 @@ def clipped(values: Vector, lowest: float, highest: float) -> Vector:
 
 
 @inlined
+def _polynomial(values: Vector, coefficients: tuple[float, ...]) -> Vector:
+    """An even number of coefficients, highest first. They are taken in twos, which halves the
+    chain of operations that wait for each other."""
+    squares, series = values * values, values * coefficients[0] + coefficients[1]
+    for at in range(2, len(coefficients), 2):
+        series = series * squares + (values * coefficients[at] + coefficients[at + 1])
+    return series
+
+
+@inlined
 def _twice_atanh(ratios: Vector, coefficients: tuple[float, ...]) -> Vector:
-    # Squaring a ratio that is already too small to matter could give a slow subnormal.
-    series, bounded = ratios * 0.0, maximum(magnitude(ratios), 1e-15)
-    for coefficient in coefficients:
-        series = series * (bounded * bounded) + coefficient
-    return series * ratios
+    # Powers of a ratio that is already too small to matter could be slow subnormals.
+    bounded = maximum(magnitude(ratios), 1e-8)
+    return _polynomial(bounded * bounded, coefficients) * ratios
 
 
 @inlined
@@ -67,7 +73,6 @@ def exp(values: Vector) -> Vector:
         convert(values, np.float32) * (1 / math.log(2)), -_WIDEST_EXPONENT, _WIDEST_EXPONENT
     )
     whole = nearest(powers)
-    series = splat(np.float32(0), LANES)
-    for coefficient in _EXP_SERIES:
-        series = series * (powers - whole) + coefficient
-    return series * reinterpret((convert(whole, np.int32) + 127) << 23, np.float32)
+    return _polynomial(powers - whole, _EXP_SERIES) * reinterpret(
+        (convert(whole, np.int32) + 127) << 23, np.float32
+    )

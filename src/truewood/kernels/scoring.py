@@ -1,6 +1,6 @@
 """Score blocks of candidate cuts from their left totals, and keep the best in each lane."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -27,8 +27,9 @@ Leaders: TypeAlias = tuple[Vector, Vector, Vector]
 
 
 @inlined
-def no_leaders(precision: float) -> Leaders:
-    """Leaders that any allowed cut beats, even one that gains nothing."""
+def no_leaders(precision: Any) -> Leaders:
+    """Leaders that any allowed cut beats, even one that gains nothing. `precision` is a zero of
+    the type in which gains are computed."""
     nothing = splat(np.int32(0), LANES)
     return splat(precision, LANES) - 1, nothing, nothing
 

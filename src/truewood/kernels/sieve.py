@@ -11,13 +11,16 @@ import numpy as np
 
 from truewood.kernels.bins import fill_bins
 from truewood.kernels.compiling import inlined, kernel
-from truewood.kernels.memory import unchecked
+from truewood.kernels.memory import registers, unchecked
 from truewood.kernels.records import MAX_BINS, Bytes, Codes, Floats, Ints, Longs, Nodes, widen
-from truewood.kernels.vectors import load, splat, store, where
+from truewood.kernels.vectors import load, maximum, shuffler, splat, store, where
 
 BLOCK = 512
-_WIDTH = 256
 """Rows whose leaves stay in registers for a whole tree."""
+TOGETHER = 6
+_WORD = 64
+_whole_block = shuffler([at % _WORD for at in range(BLOCK)])
+_LEAF_NUMBERS = np.repeat(np.arange(MAX_BINS, dtype=np.uint8), _WORD)
 
 
 class Sieve(NamedTuple):
@@ -62,14 +65,34 @@ def add_leaf_values(
 
 
 @inlined
-def _find_leaves(sieve: Sieve, tree: int, bins: Bytes, leaves: Bytes) -> None:
-    first = sieve.move_starts[tree]
-    for row in range(0, BLOCK, _WIDTH):
-        places = splat(np.uint8(0), _WIDTH)
-        for move in range(first, sieve.move_starts[tree + 1]):
-            above = load(bins, sieve.sources[move] * BLOCK + row, _WIDTH) > sieve.cuts[move]
-            places = where((places == sieve.parents[move]) & above, move - first + 1, places)
-        store(leaves, row, places)
+def _find_leaves(sieve: Sieve, tree: int, bins: Bytes, leaves: Bytes, to: int) -> None:
+    places = splat(np.uint8(0), BLOCK)
+    for move in range(sieve.move_starts[tree], sieve.move_starts[tree + 1]):
+        # Read as a vector, which is quicker than spreading a number over each register anew.
+        new_leaf = _whole_block(
+            load(_LEAF_NUMBERS, _WORD * (move - sieve.move_starts[tree] + 1), _WORD)
+        )
+        codes = load(bins, sieve.sources[move] * BLOCK, BLOCK)
+        # Zero for the rows that move. A CPU does several such sums in the time of one comparison.
+        reasons_to_stay = (maximum(codes, sieve.cuts[move] + 1) - codes) | (
+            places ^ sieve.parents[move]
+        )
+        places = where(reasons_to_stay == 0, new_leaf, places)
+    store(leaves, to, places)
+
+
+@inlined
+def _add_together(sieve: Sieve, tree: int, bins: Bytes, leaves: Bytes, sums: Floats) -> None:
+    """Add several trees of one channel in order, reading and writing each sum only once."""
+    tables = registers(TOGETHER)
+    for at in range(TOGETHER):
+        _find_leaves(sieve, tree + at, bins, leaves, at * BLOCK)
+        tables[at] = sieve.move_starts[tree + at] + tree + at
+    for row in range(BLOCK):
+        running = sums[row]
+        for at in range(TOGETHER):
+            running += sieve.values[tables[at] + widen(leaves[at * BLOCK + row])]
+        sums[row] = running
 
 
 @kernel
@@ -86,6 +109,8 @@ def sift(
     sieve, cells, out = unchecked(given), unchecked(values), unchecked(sums)
     bins, leaves, running = unchecked(block), unchecked(found), unchecked(totals)
     rows, channels = len(values) // features, len(totals) // BLOCK
+    trees = len(given.move_starts) - 1
+    grouped = trees - trees % TOGETHER if channels == 1 else 0
     for first in range(0, rows, BLOCK):
         count = min(BLOCK, rows - first)
         for column in range(len(given.features)):
@@ -94,14 +119,15 @@ def sift(
                 2 * column * BLOCK,
             )
             fill_bins(cells, source, sieve.edges, column * MAX_BINS, bins, to)
-            for row in range(0, BLOCK, _WIDTH):
-                store(bins, to + BLOCK + row, load(bins, to + row, _WIDTH) - 1)
+            store(bins, to + BLOCK, load(bins, to, BLOCK) - 1)
         for row in range(count):
             for channel in range(channels):
                 running[channel * BLOCK + row] = out[(first + row) * channels + channel]
-        value = 0
-        for tree in range(len(given.move_starts) - 1):
-            _find_leaves(sieve, tree, bins, leaves)
+        for tree in range(0, grouped, TOGETHER):
+            _add_together(sieve, tree, bins, leaves, running)
+        value = sieve.move_starts[grouped] + grouped
+        for tree in range(grouped, trees):
+            _find_leaves(sieve, tree, bins, leaves, widen(0))
             for at in range(sieve.channel_starts[tree], sieve.channel_starts[tree + 1]):
                 add_leaf_values(
                     running, sieve.channels[at] * BLOCK, sieve.values, value, leaves, 0, BLOCK

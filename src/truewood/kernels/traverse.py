@@ -93,17 +93,24 @@ def _descend_trees(
     moving: Ints,
     count: int,
     leaves: Ints,
+    is_cached: bool,
 ) -> None:
     """Fill `leaves` for one row and the `count` (node, tree) pairs in `moving`. The trees take
-    turns at a step each, so that their waits for memory overlap."""
+    turns at a step each, so that their waits for memory overlap; or at a few, if none will wait."""
     while count:
         still = 0
         for at in range(count):
             place, tree = moving[2 * at], moving[2 * at + 1]
-            following = _any_step(nodes, starts[tree] + place, block, row[0], row[1])
-            prefetch(nodes, starts[tree] + following)
-            leaves[tree], moving[2 * still], moving[2 * still + 1] = following, following, tree
-            still += following != place
+            if is_cached:
+                for _ in range(_STEPS):
+                    place = _step(nodes, starts[tree] + place, block, row[0], row[1])
+                is_moving = nodes[np.uint64(starts[tree] + place)]["test"] != 0
+            else:
+                following = _any_step(nodes, starts[tree] + place, block, row[0], row[1])
+                prefetch(nodes, starts[tree] + following)
+                place, is_moving = following, following != place
+            leaves[tree], moving[2 * still], moving[2 * still + 1] = place, place, tree
+            still += is_moving
         count = still
 
 
@@ -192,12 +199,15 @@ def route(
     node_starts = unchecked(starts[0])
     pitch, shift = _stage(unchecked(values), rows, features, staged)
     if has_sets or rows < _FEW_ROWS:
+        is_cached = len(nodes) < _CACHED_KEYS and not has_sets
         for row in range(rows):
             count = 0
             for tree in range(trees):
                 moving[2 * count], moving[2 * count + 1], reached[tree] = 0, tree, -1
                 count += not (skips and skipped[row] >> tree & 1)
-            _descend_trees(nodes, node_starts, staged, (row * pitch, shift), moving, count, reached)
+            _descend_trees(
+                nodes, node_starts, staged, (row * pitch, shift), moving, count, reached, is_cached
+            )
             for tree in range(trees):
                 if reached[tree] >= 0:
                     payload = nodes[node_starts[tree] + reached[tree]]["key"]

@@ -303,6 +303,34 @@ def _compress(builder: Any, values: Any, flags: Any, piece: VectorType) -> Any:
     return call_llvm(builder, name, values.type, [values, flags, ir.Constant(values.type, None)])
 
 
+def _can_compress(context: Any, dtype: Any) -> bool:
+    _, _, features = context.codegen().magic_tuple()
+    return ("+avx512f" if dtype.bitwidth >= 32 else "+avx512vbmi2") in features.split(",")
+
+
+@intrinsic
+def compresses_bytes(_: Any) -> Definition:
+    """Whether `flagged_lanes` is one instruction on this CPU. If not, it must not be used."""
+    return types.boolean(), lambda c, *_: ir.IntType(1)(int(_can_compress(c, types.uint8)))
+
+
+@intrinsic
+def flagged_lanes(_: Any, bits: Any) -> Definition:
+    """The positions of the bits that are set, side by side in 64 bytes."""
+    kind = VectorType(types.uint8, 64)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        numbers = ir.Constant(context.get_value_type(kind), list(range(kind.width)))
+        flags = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(1), kind.width))
+        return (
+            _compress(builder, numbers, flags, kind)
+            if _can_compress(context, kind.dtype)
+            else numbers
+        )
+
+    return kind(types.int64), emit
+
+
 @intrinsic
 def store_flagged(_: Any, array: Any, index: Any, vector: Any, flags: Any) -> Definition:
     """Store the flagged lanes side by side. Up to a whole vector's room may be overwritten."""
@@ -310,8 +338,7 @@ def store_flagged(_: Any, array: Any, index: Any, vector: Any, flags: Any) -> De
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         # LLVM 22 compresses rightly only one AVX-512 register at a time. Elsewhere its code is
         # slow or fails to compile, and storing every lane but advancing by its flag does better.
-        _, _, features = context.codegen().magic_tuple()
-        lanes = 512 // vector.dtype.bitwidth if "+avx512f" in features.split(",") else 1
+        lanes = 512 // vector.dtype.bitwidth if _can_compress(context, vector.dtype) else 1
         piece, (data, at, *whole) = VectorType(vector.dtype, lanes), arguments
         for first in range(0, vector.width, lanes):
             values, kept = (_shuffle(builder, v, v, range(first, first + lanes)) for v in whole)

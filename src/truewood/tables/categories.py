@@ -82,14 +82,15 @@ def _variance_analysis(codes: Positions, score: Floats, guide: Guide) -> tuple[f
     explained = (sums**2 / sizes).sum()
     if spare_rows < _TRUSTED_ROWS or len(sizes) < 2 or explained == 0:
         return 1.0, np.inf
-    within = max(weights @ score**2 - explained, 0) / spare_rows
+    # Not a dot product, which would leave BLAS threads spinning while the trees are grown.
+    within = max((weights * score**2).sum() - explained, 0) / spare_rows
     # Choosing the best of several directions finds more in noise, as its largest eigenvalue does.
     directions = guide.classes - 1 if guide.classes else len(guide.targets)
     freedom = (np.sqrt(len(sizes) - 1) + np.sqrt(directions) - 1) ** 2
     excess = explained - freedom * within
     if excess <= _SIGNIFICANT_DEVIATIONS * np.sqrt(2 * freedom) * within:
         return 1.0, np.inf
-    return freedom * within / explained, within * (rows - sizes @ sizes / rows) / excess
+    return freedom * within / explained, within * (rows - (sizes**2).sum() / rows) / excess
 
 
 def _shrunk(sums: NDArray[Any], sizes: NDArray[Any], prior_weight: float) -> NDArray[Any]:

@@ -6,6 +6,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from truewood.kernels.records import SLACK
+
+_CACHE_LINE = 64
+
 Matrix: TypeAlias = Any
 """A two-dimensional NumPy array of numbers, or a SciPy CSR matrix."""
 Positions: TypeAlias = NDArray[np.intp]
@@ -22,3 +26,10 @@ def narrowed(values: NDArray[Any]) -> NDArray[Any]:
     with np.errstate(over="ignore"):
         narrow = values.astype(np.float32)
     return narrow if (narrow == values).all() else values.copy()
+
+
+def aligned_zeros(count: int, dtype: Any) -> Any:
+    """`count` + SLACK zeros that start on a cache line, so that no vector straddles two."""
+    size = (count + SLACK) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % _CACHE_LINE :][:size].view(dtype)

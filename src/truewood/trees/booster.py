@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from truewood.kernels import records
 from truewood.kernels.boosting.records import (
@@ -22,7 +23,8 @@ from truewood.kernels.boosting.records import (
 )
 from truewood.kernels.boosting.rounds import boost
 from truewood.kernels.crew import DESK, DISMISSED, IDLE
-from truewood.kernels.records import NODE, SLACK, Floats, Harvest, Seeds
+from truewood.kernels.records import NODE, SLACK, Floats, Harvest, Seeds, Singles
+from truewood.tables.matrix import aligned_zeros
 from truewood.threads import alongside
 from truewood.trees.arrays import Trees, gathered
 
@@ -30,49 +32,51 @@ MOST_LEAVES = 2**16
 _HISTOGRAM_BYTES = 1 << 28
 """Leaves that find no room for their histogram within this are searched from their rows."""
 _MOST_STRIPS, _FEWEST_STRIP_ROWS = 64, 1024
-_ROWS_WORTH_A_THREAD, _BINS_WORTH_A_THREAD = 2000, 1000
-_CACHE_LINE = 64
+_CELLS_WORTH_A_THREAD, _BINS_WORTH_A_THREAD = 2000, 4000
+"""For each split. Handing over a job takes up to a microsecond, and a split is three jobs."""
 
 
-def _aligned(count: int, dtype: Any) -> Any:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = (count + SLACK) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % _CACHE_LINE :][:size].view(dtype)
+def per_row(bins: Bins, dtype: Any, *parts: NDArray[Any]) -> Any:
+    """The parts one after another, and then zeros for the rows that are padding."""
+    values = aligned_zeros(bins.column_pitch, dtype)
+    np.concatenate(parts, out=values[: sum(map(len, parts))], casting="same_kind")
+    return values
 
 
 def _new_rows(
-    plan: Plan, count: int, targets: Floats, weights: Floats, scores: Floats, threads: int
+    plan: Plan, count: int, targets: Floats, weights: Singles, scores: Floats, threads: int
 ) -> Rows:
     planes = plan.planes + plan.by_influence
     listed = count + SLACK * max(threads, plan.max_leaves)
     residuals = listed if plan.loss in (QUANTILE, HUBER) else 0
     rows = Rows(
-        targets=_aligned(count, np.float64),
-        weights=_aligned(count, np.float32),
-        scores=_aligned(plan.planes * count, np.float64),
-        pulls=_aligned(planes * count, np.float32),
-        masses=_aligned(planes * count, np.float32),
-        triples=_aligned(count, np.int64),
-        drawn=_aligned(count // 64, np.int64),
-        leaves=_aligned(count, np.min_scalar_type(plan.max_leaves - 1)),
-        listed=_aligned(listed, np.int32),
-        residuals=_aligned(residuals, np.float64),
-        residual_weights=_aligned(residuals, np.float32),
-        count=count,
+        targets=targets,
+        weights=weights,
+        scores=aligned_zeros(plan.planes * count, np.float64),
+        pulls=aligned_zeros(planes * count, np.float32),
+        masses=aligned_zeros(planes * count, np.float32),
+        triples=aligned_zeros(count, np.int64),
+        drawn=aligned_zeros(count // 64, np.int64),
+        leaves=aligned_zeros(count, np.min_scalar_type(plan.max_leaves - 1)),
+        listed=aligned_zeros(listed, np.int32),
+        residuals=aligned_zeros(residuals, np.float64),
+        residual_weights=aligned_zeros(residuals, np.float32),
+        pitch=count,
         trained=int(np.count_nonzero(weights > 0)),
         strips=min(_MOST_STRIPS, 1 << max(0, (count // _FEWEST_STRIP_ROWS).bit_length() - 1)),
     )
-    rows.targets[: len(targets)], rows.weights[: len(targets)] = targets, weights
-    rows.scores[:-SLACK].reshape(plan.planes, count)[:, : len(targets)] = scores.T
+    rows.scores[:-SLACK].reshape(plan.planes, count)[
+        :, : len(scores) if len(scores) > 1 else count
+    ] = scores.T
     return rows
 
 
 def _new_space(bins: Bins, plan: Plan, rows: Rows, threads: int) -> Space:
     slots, leaves = len(bins.features), plan.max_leaves
-    row_parts = min(threads, rows.strips, max(1, rows.count // _ROWS_WORTH_A_THREAD))
-    feature_parts = min(threads, slots, int(bins.counts.sum()) // _BINS_WORTH_A_THREAD)
-    feature_parts = max(1, feature_parts, min(row_parts, slots))
+    cells_per_split = rows.trained * plan.row_share * slots / leaves
+    row_parts = max(1, min(threads, rows.strips, int(cells_per_split / _CELLS_WORTH_A_THREAD)))
+    feature_parts = max(row_parts, int(bins.counts.sum()) // _BINS_WORTH_A_THREAD)
+    feature_parts = max(1, min(threads, slots, feature_parts))
     parts = max(row_parts, feature_parts)
     histograms = 1 + min(leaves, _HISTOGRAM_BYTES // (8 * PITCH * max(1, slots)))
     return Space(
@@ -80,22 +84,22 @@ def _new_space(bins: Bins, plan: Plan, rows: Rows, threads: int) -> Space:
         shuffled=np.empty(slots, np.int32),
         chances=np.ones(2 * slots, np.float32),
         mix=np.ones(plan.layers, np.float32),
-        histograms=_aligned(histograms * slots * PITCH, np.int64),
+        histograms=aligned_zeros(histograms * slots * PITCH, np.int64),
         histogram_count=histograms,
         unused=np.empty(histograms, np.int32),
-        counters=_aligned(parts * slots * PITCH, np.int64),
-        leaves=_aligned(leaves, LEAF),
+        counters=aligned_zeros(parts * slots * PITCH, np.int64),
+        leaves=aligned_zeros(leaves, LEAF),
         gains=np.empty(leaves),
         queue=np.empty(leaves, np.int32),
         nodes=np.zeros(2 * leaves, NODE),
         node_sums=np.empty(8 * leaves),
-        banks=_aligned(parts * 2 * BANKS * (leaves + 2), np.float64),
+        banks=aligned_zeros(parts * 2 * BANKS * (leaves + 2), np.float64),
         leaf_sums=np.empty(2 * leaves * plan.layers * rows.strips),
         steps=np.empty(leaves * plan.layers),
-        notes=_aligned(rows.strips * STRIP_NOTES, np.float64),
+        notes=aligned_zeros(rows.strips * STRIP_NOTES, np.float64),
         carried=np.zeros(3),
         random=np.zeros(1, np.uint64),
-        board=_aligned(parts * DESK, np.int64),
+        board=aligned_zeros(parts * DESK, np.int64),
         row_parts=row_parts,
         feature_parts=feature_parts,
     )
@@ -103,10 +107,17 @@ def _new_space(bins: Bins, plan: Plan, rows: Rows, threads: int) -> Space:
 
 class Booster:
     """Boosts from `scores`, which are (rows, planes) or the same for all rows. Rows of negative
-    weight are held out: they are scored, but nothing is learned from them."""
+    weight are held out: they are scored, but nothing is learned from them. `targets` and `weights`
+    come from `per_row`, and may be shared with other boosters."""
 
     def __init__(
-        self, bins: Bins, plan: Plan, targets: Floats, weights: Floats, scores: Floats, threads: int
+        self,
+        bins: Bins,
+        plan: Plan,
+        targets: Floats,
+        weights: Singles,
+        scores: Floats,
+        threads: int,
     ) -> None:
         rows = _new_rows(plan, bins.column_pitch, targets, weights, np.atleast_2d(scores), threads)
         self._state = State(bins, plan, rows, _new_space(bins, plan, rows, threads))
@@ -119,6 +130,11 @@ class Booster:
     def rounds(self) -> int:
         """How many rounds have been run."""
         return len(self.losses) - 1
+
+    @property
+    def scores(self) -> Floats:
+        """Every row's score so far, plane by plane."""
+        return self._state.rows.scores
 
     @contextmanager
     def helped(self) -> Iterator[None]:

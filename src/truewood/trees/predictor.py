@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from truewood.kernels.records import SLACK, Floats, Ints, Longs
-from truewood.kernels.sieve import BLOCK, Sieve, sift
+from truewood.kernels.sieve import BLOCK, TOGETHER, Sieve, sift
 from truewood.kernels.traverse import route
 from truewood.tables.matrix import Matrix, dense
 from truewood.threads import share, stretches, thread_count
@@ -26,16 +26,16 @@ _NO_SUMS, _NO_LEAVES, _NONE_SKIPPED = (
 def _route(
     trees: Trees, matrix: Matrix, n_jobs: int | None, sums: Floats, leaves: Ints, skipped: Longs
 ) -> None:
-    rows, features = matrix.shape
-    threads = thread_count(n_jobs) if rows * len(trees) > _ROUTES_WORTH_A_THREAD else 1
+    (rows, features), count = matrix.shape, len(trees)
+    threads = thread_count(n_jobs) if rows * count > _ROUTES_WORTH_A_THREAD else 1
     # A tree is fetched from memory once for each block, so larger trees want larger blocks.
-    cells = _CELLS_PER_NODE * len(trees.nodes) // len(trees)
+    cells = _CELLS_PER_NODE * len(trees.nodes) // count
     cells = min(max(cells, _FEWEST_BLOCK_CELLS), _MOST_BLOCK_CELLS)
     longest = min(max(_FEWEST_BLOCK_ROWS, cells // features), -(-rows // threads))
 
     def work(blocks: Iterator[slice]) -> None:
         staged = np.empty(2 * longest * (features + 1), np.uint64)
-        most = max(longest, len(trees))
+        most = max(longest, count)
         moving, found = np.empty(2 * most + SLACK, np.int32), np.empty(most, np.int32)
         for block in blocks:
             route(
@@ -68,7 +68,7 @@ def _sift(sieve: Sieve, matrix: Matrix, n_jobs: int | None, sums: Floats) -> Non
     def work(starts: Iterator[int]) -> None:
         bins, leaves = (
             np.zeros(2 * BLOCK * len(sieve.features), np.uint8),
-            np.empty(BLOCK, np.uint8),
+            np.empty(TOGETHER * BLOCK, np.uint8),
         )
         totals = np.zeros(BLOCK * sums.shape[1])
         for start in starts:

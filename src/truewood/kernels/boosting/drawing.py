@@ -42,12 +42,12 @@ def search_plane(plan: Plan, plane: int) -> int:
 def weigh(plan: Plan, rows: Rows, space: Space, plane: int, strip: tuple[int, int, int]) -> None:
     """Fill the search plane for a (number, start, end) strip, and note its totals."""
     number, start, end = strip
-    out, all_pull = plan.planes * rows.count, splat(np.float32(0), LANES)
+    out, all_pull = plan.planes * rows.pitch, splat(np.float32(0), LANES)
     all_mass = all_pull
     for at in range(start, end, LANES):
         pulls = masses = splat(np.float32(0), LANES)
         for layer in range(plan.layers):
-            first = (plane + layer) * rows.count + at
+            first = (plane + layer) * rows.pitch + at
             pulls += load(rows.pulls, first, LANES) * space.mix[layer]
             masses += load(rows.masses, first, LANES) * (space.mix[layer] * space.mix[layer])
         store(rows.pulls, out + at, pulls)
@@ -71,7 +71,7 @@ def draw(plan: Plan, rows: Rows, space: Space, plane: int, seed: int, start: int
 
     A row drawn by influence stands for those like it that were not, so that sums stay unbiased.
     """
-    first, count = search_plane(plan, plane) * rows.count, 0
+    first, count = search_plane(plan, plane) * rows.pitch, 0
     per_pull, per_mass = space.carried[CHANCE_PER_PULL], space.carried[CHANCE_PER_MASS]
     for word in range(start, end, WORD):
         bits = 0

@@ -65,7 +65,7 @@ def _enqueue(state: State, number: int, side: int, queued: int) -> int:
         gain = adopt_split(bins, plan, space, leaf, space.board[best + 1], space.board[best + 2])
     else:
         parent = as_parent(plan, leaf)
-        gain, leaf["is_doubtful"] = 0.0, parent.least_mass == 1 and parent.mass < parent.rows
+        gain, leaf["is_doubtful"] = 0.0, parent.least_mass <= 1 and parent.mass < parent.rows
     if leaf["is_rescaled"] if leaf["is_doubtful"] else gain <= plan.min_gain:
         _release_histogram(space, leaf)
         return queued
@@ -138,7 +138,7 @@ def _plant(state: State, plane: int) -> None:
     root["node"] = root["depth"] = 0
     root["floor"], root["ceiling"] = -np.inf, np.inf
     root["rows"] = share(
-        state, widen(jobs.DRAW), plane, random_below(space.random, 2**31 - 1), widen(0)
+        state, widen(jobs.DRAW), plane, widen(random_below(space.random, 2**31 - 1)), widen(0)
     )
 
 

@@ -7,7 +7,7 @@ from truewood.kernels.records import Longs, widen
 from truewood.kernels.vectors import LANES, Vector, load, shuffler, splat, store
 
 _LINE = 8
-_AHEAD = 24
+_AHEAD = 64
 _by_one, _by_two, _by_four = (
     shuffler([at - shift if at >= shift else _LINE for at in range(_LINE)]) for shift in (1, 2, 4)
 )

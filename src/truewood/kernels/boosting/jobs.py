@@ -124,7 +124,7 @@ def _do_strip(
             sum_leaves(rows, space, plane + layer, leaves, places, start, end)
     elif job == STEP:
         for layer in range(planes):
-            scores = (plane + layer) * rows.count + start
+            scores = (plane + layer) * rows.pitch + start
             add_leaf_values(
                 rows.scores, scores, space.steps, layer * leaves, rows.leaves, start, end - start
             )

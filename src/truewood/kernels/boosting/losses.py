@@ -64,12 +64,12 @@ def _softmax(plan: Plan, rows: Rows, at: int, weights: Vector) -> Vector:
     labels = convert(load(rows.targets, at, LANES), np.int32)
     highest = own = load(rows.scores, at, LANES)
     for plane in range(1, plan.planes):
-        scores = load(rows.scores, plane * rows.count + at, LANES)
+        scores = load(rows.scores, plane * rows.pitch + at, LANES)
         highest, own = maximum(highest, scores), where(labels == plane, scores, own)
     right = wrong = splat(np.float32(0), LANES)
     for plane in range(plan.planes):
-        odds = exp(load(rows.scores, plane * rows.count + at, LANES) - highest)
-        store(rows.pulls, plane * rows.count + at, odds)
+        odds = exp(load(rows.scores, plane * rows.pitch + at, LANES) - highest)
+        store(rows.pulls, plane * rows.pitch + at, odds)
         right, wrong = (
             where(labels == plane, odds, right),
             where(labels == plane, wrong, wrong + odds),
@@ -78,14 +78,14 @@ def _softmax(plan: Plan, rows: Rows, at: int, weights: Vector) -> Vector:
     # Friedman's factor allows for the planes all stepping at once.
     damped = weights * (plan.planes / (plan.planes - 1))
     for plane in range(plan.planes):
-        shares = load(rows.pulls, plane * rows.count + at, LANES) * unit
+        shares = load(rows.pulls, plane * rows.pitch + at, LANES) * unit
         rest = where(labels == plane, wrong * unit, maximum(1.0 - shares, 0.0))
         store(
             rows.pulls,
-            plane * rows.count + at,
+            plane * rows.pitch + at,
             where(labels == plane, rest, 0.0 - shares) * weights,
         )
-        store(rows.masses, plane * rows.count + at, shares * rest * damped)
+        store(rows.masses, plane * rows.pitch + at, shares * rest * damped)
     return log(convert(right, np.float64) + convert(wrong, np.float64)) + highest - own
 
 

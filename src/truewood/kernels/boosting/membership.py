@@ -1,12 +1,27 @@
 """Which rows are in which strip, and in which leaf."""
 
+import numpy as np
+
 from truewood.kernels.boosting.records import STRIP_NOTES, WORD, Bins, Rows
 from truewood.kernels.compiling import inlined, routine
 from truewood.kernels.memory import bit_count, lowest_bit
-from truewood.kernels.records import Floats
-from truewood.kernels.vectors import LANES, Vector, bit_flags, flag_bits, load, store, where
+from truewood.kernels.records import Floats, Ints
+from truewood.kernels.vectors import (
+    LANES,
+    Vector,
+    bit_flags,
+    compresses_bytes,
+    convert,
+    flag_bits,
+    flagged_lanes,
+    load,
+    shuffler,
+    store,
+    where,
+)
 
 _LISTED_AT_ONCE = 4
+_first_lanes = shuffler(range(LANES))
 
 
 @inlined
@@ -18,7 +33,7 @@ def strips_of(rows: Rows, part: int, parts: int) -> tuple[int, int]:
 @inlined
 def strip_start(rows: Rows, strip: int) -> int:
     """A strip's first row."""
-    return rows.count // WORD * strip // rows.strips * WORD
+    return rows.pitch // WORD * strip // rows.strips * WORD
 
 
 @inlined
@@ -59,20 +74,30 @@ def move_right(
     return moved
 
 
+@inlined
+def _list_word(listed: Ints, place: int, first_row: int, bits: int) -> None:
+    """Writing a few rows too many costs less than a loop whose length the CPU cannot foresee."""
+    if compresses_bytes():
+        lanes = flagged_lanes(bits)
+        store(listed, place, convert(_first_lanes(lanes), np.int32) + first_row)
+        if bit_count(bits) > LANES:
+            store(listed, place, convert(lanes, np.int32) + first_row)
+        return
+    while True:
+        for step in range(_LISTED_AT_ONCE):
+            listed[place + step] = first_row + lowest_bit(bits)
+            bits &= bits - 1
+        place += _LISTED_AT_ONCE
+        if bits == 0:
+            return
+
+
 @routine
 def list_rows(rows: Rows, leaf: int, start: int, end: int, first: int) -> int:
     """List a leaf's drawn rows from `listed[first]` on, and return where the list ends."""
     listed = first
     for at in range(start, end, WORD):
         bits = flag_bits(load(rows.leaves, at, WORD) == leaf) & rows.drawn[at >> 6]
-        following = listed + bit_count(bits)
-        # Writing a few too many costs less than a loop whose length the CPU cannot foresee.
-        while True:
-            for step in range(_LISTED_AT_ONCE):
-                rows.listed[listed + step] = at + lowest_bit(bits)
-                bits &= bits - 1
-            listed += _LISTED_AT_ONCE
-            if bits == 0:
-                break
-        listed = following
+        _list_word(rows.listed, listed, at, bits)
+        listed += bit_count(bits)
     return listed

@@ -120,7 +120,7 @@ class Rows(NamedTuple):
     listed: Ints  # each part's rows in the leaf being searched
     residuals: Floats  # leaf by leaf, for the losses whose steps are quantiles
     residual_weights: Singles
-    count: int  # padding included
+    pitch: int  # how many rows there are, padding included
     trained: int  # how many have a positive weight
     strips: int
 

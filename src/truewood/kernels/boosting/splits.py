@@ -19,10 +19,12 @@ from truewood.kernels.vectors import (
     lane,
     lane_numbers,
     load,
+    maximum,
     minimum,
     splat,
 )
 
+_LIGHTEST = 0.5
 _DOUBT = 16.0
 """Rounding has a variance of at most 1/4 a row, so this is eight standard deviations, squared."""
 
@@ -50,7 +52,7 @@ def as_parent(plan: Plan, leaf: Any) -> Parent:
         widen(lane(pull, 0)),
         widen(lane(mass, 0)),
         leaf["rows"],
-        max(1, math.ceil(min(plan.min_leaf_mass * mass_scale, 2.0**30))),
+        math.ceil(min(plan.min_leaf_mass * mass_scale, 2.0**30)),
         int(min(leaf["ample_mass"], 2.0**30)),
         plan.l1 * pull_scale,
         plan.l2 * mass_scale,
@@ -60,9 +62,15 @@ def as_parent(plan: Plan, leaf: Any) -> Parent:
 
 
 @inlined
+def _penalised(parent: Parent, masses: Vector, precision: Any) -> Vector:
+    """The masses with the L2 penalty. Rows too light to register still count for something."""
+    return maximum(convert(masses, splat(precision, LANES)) + parent.l2, _LIGHTEST)
+
+
+@inlined
 def _best_step(parent: Parent, pulls: Vector, masses: Vector) -> tuple[Vector, Vector]:
     """The best step within the bounds, and twice the fall in penalised loss that it brings."""
-    pulls, masses = convert(pulls, np.float64), convert(masses, np.float64) + parent.l2
+    pulls, masses = convert(pulls, np.float64), _penalised(parent, masses, 0.0)
     steps = (pulls - clipped(pulls, -parent.l1, parent.l1)) / masses
     steps = clipped(steps, parent.floor, parent.ceiling)
     return steps, steps * (2.0 * pulls - masses * steps) - 2.0 * parent.l1 * magnitude(steps)
@@ -85,17 +93,16 @@ def _score(plan: Plan, parent: Parent, lefts: Vector, direction: int) -> tuple[V
     pulls, masses, counts = unpack(plan, lefts)
     right_masses = parent.mass - masses
     allowed = minimum(masses, right_masses) >= parent.least_mass
-    if plan.min_leaf_rows > 1:
-        # A side has at least as many rows as its count says, and more if the count overflowed.
-        right_counts = (parent.rows - counts) & ((1 << plan.count_bits) - 1)
-        allowed &= (counts >= plan.min_leaf_rows) | (masses > parent.ample_mass)
-        allowed &= (right_counts >= plan.min_leaf_rows) | (right_masses > parent.ample_mass)
+    # A side has at least as many rows as its count says, and more if the count overflowed.
+    right_counts = (parent.rows - counts) & ((1 << plan.count_bits) - 1)
+    allowed &= (counts >= plan.min_leaf_rows) | (masses > parent.ample_mass)
+    allowed &= (right_counts >= plan.min_leaf_rows) | (right_masses > parent.ample_mass)
     if plan.monotonic or plan.l1:
         gains, left, right = _outcomes(parent, pulls, masses)
         return convert(gains, np.float32), allowed & ((right - left) * direction >= 0.0)
     # The L2 penalty is extra mass on each side, and changes all of a leaf's gains alike otherwise.
-    left_mass = convert(masses, np.float32) + parent.l2
-    right_mass = convert(right_masses, np.float32) + parent.l2
+    left_mass = _penalised(parent, masses, np.float32(0))
+    right_mass = _penalised(parent, right_masses, np.float32(0))
     return squared_gain(pulls, parent.pull - pulls, left_mass, right_mass), allowed
 
 
@@ -190,10 +197,8 @@ def adopt_split(
         left,
     )
     gain = lane(_outcomes(parent, pulls, masses)[0], 0)
-    step = parent.pull / (parent.mass + parent.l2)
-    leaf["is_doubtful"] = abs(gain) < _DOUBT * (1 + step * step) * parent.rows / (
-        parent.mass + parent.l2
-    )
+    mass = max(parent.mass + parent.l2, _LIGHTEST)
+    leaf["is_doubtful"] = abs(gain) < _DOUBT * (1 + (parent.pull / mass) ** 2) * parent.rows / mass
     return gain * leaf["mass_scale"] / leaf["pull_scale"] ** 2
 
 

@@ -39,7 +39,7 @@ def sum_leaves(
         store(space.banks, banks + 2 * BANKS * at, splat(0.0, _BANKED_SUMS))
     for first in range(start, end, BANKS):
         for bank in range(BANKS):
-            row = plane * rows.count + first + bank
+            row = plane * rows.pitch + first + bank
             place = banks + 2 * (BANKS * widen(rows.leaves[first + bank]) + bank)
             terms = convert(assemble((rows.pulls[row], rows.masses[row])), np.float64)
             store(space.banks, place, load(space.banks, place, 2) + terms)
@@ -110,7 +110,7 @@ def find_robust_steps(
     for leaf in range(leaves):
         end = start + space.leaves[leaf]["rows"]
         if leaf % parts == part and end > start:
-            list_rows(rows, leaf, widen(0), rows.count, start)
+            list_rows(rows, leaf, widen(0), rows.pitch, start)
             for at in range(start, end):
                 row = rows.listed[at]
                 rows.residuals[at] = rows.targets[row] - rows.scores[row]
@@ -132,9 +132,9 @@ def find_robust_steps(
 def huber_delta(plan: Plan, rows: Rows) -> float:
     """The plan's quantile of the training rows' absolute residuals; of a sample, if there are many.
     Residuals of 0 do not count, or a target that is mostly one value would never be learned."""
-    for stride in (1 + 2 * (rows.count // (2 * _ROWS_FOR_DELTA)), 1):
+    for stride in (1 + 2 * (rows.pitch // (2 * _ROWS_FOR_DELTA)), 1):
         count = 0
-        for row in range(0, rows.count, stride):
+        for row in range(0, rows.pitch, stride):
             rows.residuals[count] = abs(rows.targets[row] - rows.scores[row])
             rows.residual_weights[count] = rows.weights[row]
             count += rows.weights[row] > 0 and rows.residuals[count] > 0

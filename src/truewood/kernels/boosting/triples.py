@@ -22,7 +22,7 @@ from truewood.kernels.boosting.records import (
     Rows,
 )
 from truewood.kernels.compiling import inlined, routine
-from truewood.kernels.records import Floats, widen
+from truewood.kernels.records import Floats
 from truewood.kernels.tallies import power_of_two_below
 from truewood.kernels.vectors import (
     LANES,
@@ -62,8 +62,8 @@ def measure(rows: Rows, notes: Floats, plane: int, leaf: int, strip: tuple[int, 
     up = down = mass = heaviest = splat(np.float32(0), LANES)
     for at in range(start, end, LANES):
         inside = drawn_in_leaf(rows, leaf, at)
-        pulls = where(inside, load(rows.pulls, plane * rows.count + at, LANES), 0.0)
-        masses = where(inside, load(rows.masses, plane * rows.count + at, LANES), 0.0)
+        pulls = where(inside, load(rows.pulls, plane * rows.pitch + at, LANES), 0.0)
+        masses = where(inside, load(rows.masses, plane * rows.pitch + at, LANES), 0.0)
         up, down = up + maximum(pulls, 0.0), down - minimum(pulls, 0.0)
         mass, heaviest = mass + masses, maximum(heaviest, masses)
     first = number * STRIP_NOTES
@@ -97,15 +97,15 @@ def quantise(
     """Make the triples of a leaf's drawn rows, and return their total. `job` is the leaf's number,
     the plane, and where the dither starts."""
     number, plane, phase = job
-    sums, one_row = splat(0, LANES), widen(plan.min_leaf_rows > 1)
+    sums = splat(0, LANES)
     for at in range(start, end, LANES):
         places = lane_numbers() + (at + phase)
-        pulls = load(rows.pulls, plane * rows.count + at, LANES) * leaf["pull_scale"]
-        masses = load(rows.masses, plane * rows.count + at, LANES) * leaf["mass_scale"]
+        pulls = load(rows.pulls, plane * rows.pitch + at, LANES) * leaf["pull_scale"]
+        masses = load(rows.masses, plane * rows.pitch + at, LANES) * leaf["mass_scale"]
         inside = drawn_in_leaf(rows, number, at)
         pulls = _dithered(where(inside, pulls, 0.0), places, _GOLDEN)
         masses = _dithered(where(inside, masses, 0.0), places, _SILVER)
-        triples = (((pulls << plan.sum_bits) + masses) << plan.count_bits) + one_row
+        triples = (((pulls << plan.sum_bits) + masses) << plan.count_bits) + 1
         store(rows.triples, at, where(inside, triples, load(rows.triples, at, LANES)))
         sums += where(inside, triples, 0)
     return total(sums)
