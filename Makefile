@@ -23,6 +23,7 @@ benchmark: .venv/installed
 	$(BIN)/python -m pip install --quiet -e '.[benchmarks]'
 	$(BIN)/python benchmarks/forests.py $(if $(TABLES),--tables $(TABLES))
 	$(BIN)/python benchmarks/boosting.py $(if $(TABLES),--tables $(TABLES))
+	$(BIN)/python benchmarks/studies.py $(if $(TABLES),--tables $(TABLES))
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

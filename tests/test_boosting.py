@@ -8,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.model_selection import KFold, cross_val_score
 
 import truewood as tw
-from truewood.resampling.designs import validation_roles
+from truewood.resampling.validation import validation_roles
 
 Regressor, Classifier = tw.GradientBoostingRegressor, tw.GradientBoostingClassifier
 

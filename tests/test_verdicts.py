@@ -10,10 +10,9 @@ from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
 import truewood as tw
-from truewood.evaluation.comparing import evaluate
 from truewood.resampling import designs
+from truewood.resampling.data import Data
 from truewood.resampling.metrics import METRICS, Answers
-from truewood.resampling.runner import Data
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -37,18 +36,25 @@ def test_class_metrics_equal_scikit_learns(random, classes):
     assert {name: METRICS[name].score(answers) for name in expected} == pytest.approx(expected)
 
 
+def test_number_metrics_equal_scikit_learns_at_any_scale(random):
+    truth, predicted = random.lognormal(size=(2, 200))
+    expected = {
+        "rmse": metrics.root_mean_squared_error(truth, predicted),
+        "mae": metrics.mean_absolute_error(truth, predicted),
+        "rmsle": metrics.root_mean_squared_log_error(truth, predicted),
+        "r2": metrics.r2_score(truth, predicted),
+    }
+    answers = Answers(truth, predicted, np.empty((200, 0)))
+    assert {name: METRICS[name].score(answers) for name in expected} == pytest.approx(expected)
+    for scale in 1e-200, 1e200:
+        scaled = Answers(truth * scale, predicted * scale, answers.shares)
+        assert METRICS["rmse"].score(scaled) / scale == pytest.approx(expected["rmse"])
+
+
 def test_the_interval_is_the_corrected_t_interval_plus_the_class_share_term():
     X, y = load_breast_cancer(return_X_y=True)
-    design = designs.shuffled(len(y), y, None, seed=0)
-    comparison, _ = evaluate(
-        {"bayes": GaussianNB()},
-        Data(X, y, 2),
-        METRICS["brier"],
-        design,
-        seed=0,
-        n_jobs=1,
-        shown=False,
-    )
+    design = designs.folded(Data(X, y, 2), seed=0)
+    comparison = tw.compare({"bayes": GaussianNB()}, X, y)
     scores = -cross_val_score(GaussianNB(), X, y, cv=design.splits, scoring="neg_brier_score")
     losses = np.empty(len(y))
     for train, test in design.splits[:5]:
@@ -60,9 +66,9 @@ def test_the_interval_is_the_corrected_t_interval_plus_the_class_share_term():
     ) / len(y)
     error = np.sqrt((1 / 25 + 1 / 4) * scores.var(ddof=1) + hidden)
     np.testing.assert_allclose(comparison.scores.filter(model="bayes")["score"], scores)
-    row = comparison.summary.row(0, named=True)
-    assert (row["low"], row["high"]) == pytest.approx(
-        stats.t.interval(0.95, 24, scores.mean(), error)
+    assert comparison.estimate("bayes") == pytest.approx((scores.mean(), error, 24), rel=1e-3)
+    assert comparison.estimate("bayes").reach == pytest.approx(
+        stats.t.ppf(0.975, 24) * error, rel=1e-3
     )
     forwards, backwards = (
         comparison.verdict("bayes", "baseline"),
@@ -79,7 +85,7 @@ def test_nudging_weights_finds_the_same_class_effects_as_per_row_losses(random):
     truth, shares = random.integers(0, 3, 300), random.dirichlet([1, 2, 5], 300)
     answers, exact = Answers(truth, shares.argmax(axis=1), shares), METRICS["accuracy"]
     nudged = type(exact)(
-        "", "", True, True, lambda a, w: metrics.accuracy_score(*a[:2], sample_weight=w)
+        "", "", "labels", True, lambda a, w: metrics.accuracy_score(*a[:2], sample_weight=w)
     )
     np.testing.assert_allclose(
         nudged.class_effects(answers), exact.class_effects(answers), atol=1e-4
@@ -92,7 +98,7 @@ def test_no_design_lets_a_group_or_the_future_into_training(random):
     in_time = [*designs.forward(moments, None).splits, *designs.forward(moments, groups).splits]
     assert all(moments[train].max() < moments[test].min() for train, test in in_time)
     grouped = (
-        designs.shuffled(500, None, groups, 0),
+        designs.folded(Data(None, moments, 0, groups=groups), 0),
         designs.forward(moments, groups),
         designs.last_rows(90, moments, groups),
     )
@@ -103,7 +109,8 @@ def test_no_design_lets_a_group_or_the_future_into_training(random):
 
 def test_the_design_shrinks_as_the_table_grows():
     assert [
-        len(designs.shuffled(rows, None, None, 0).splits) for rows in (500, 10_000, 20_000)
+        len(designs.folded(Data(None, np.zeros(rows), 0), 0).splits)
+        for rows in (500, 10_000, 20_000)
     ] == [25, 10, 5]
 
 

@@ -17,7 +17,6 @@ def test_the_verdict_in_words_and_as_data(shop):
     assert result["baseline"] == pytest.approx(share * (1 - share), abs=1e-4)
     assert 0 < result["seed_sd"] < result["high"] - result["low"]
     assert str(model).startswith(f"{CANDIDATES[result['model']].title} predicts dear better than")
-    assert result["score"] == min(result["candidates"].values())
     assert f"accuracy {result['other_scores']['accuracy']:.1%}" in str(model)
     assert np.mean(model.predict(shop) == shop["dear"].to_numpy()) > 0.95
     assert np.array_equal(
@@ -96,7 +95,7 @@ def test_a_group_unmasks_a_score_that_comes_from_repeated_entities(random):
             "y": random.integers(0, 2, 60)[customer],
         }
     )
-    assert tw.fit(table, "y").to_dict()["outcome"] == "better"
+    assert tw.fit(table, "y", shuffle=True).to_dict()["outcome"] == "better"
     grouped = tw.fit(table, "y", group="who").to_dict()
     assert (grouped["outcome"] != "better", grouped["columns"]) == (True, ["age"])
 

@@ -23,18 +23,23 @@ if TYPE_CHECKING:
     from truewood.estimators.stacking import StackingRegressor as StackingRegressor
     from truewood.estimators.tree import DecisionTreeClassifier as DecisionTreeClassifier
     from truewood.estimators.tree import DecisionTreeRegressor as DecisionTreeRegressor
+    from truewood.evaluation.comparing import compare as compare
+    from truewood.evaluation.comparison import Comparison as Comparison
+    from truewood.evaluation.seed_study import seed_study as seed_study
+    from truewood.evaluation.split_study import split_study as split_study
     from truewood.tables.reading import read_table as read_table
     from truewood.workflow.fitting import fit as fit
     from truewood.workflow.model import Model as Model
     from truewood.workflow.saving import load as load
     from truewood.workflow.saving import save as save
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `truewood --help` waits for neither Numba nor scikit-learn.
 _HOMES = {
     "AdaBoostClassifier": "estimators.adaboost",
     "AdaBoostRegressor": "estimators.adaboost",
+    "Comparison": "evaluation.comparison",
     "DecisionTreeClassifier": "estimators.tree",
     "DecisionTreeRegressor": "estimators.tree",
     "ExtraTreesClassifier": "estimators.forest",
@@ -51,10 +56,13 @@ _HOMES = {
     "SeedAverageRegressor": "estimators.seed_average",
     "StackingClassifier": "estimators.stacking",
     "StackingRegressor": "estimators.stacking",
+    "compare": "evaluation.comparing",
     "fit": "workflow.fitting",
     "load": "workflow.saving",
     "read_table": "tables.reading",
     "save": "workflow.saving",
+    "seed_study": "evaluation.seed_study",
+    "split_study": "evaluation.split_study",
 }
 __all__ = list(_HOMES)
 

@@ -3,16 +3,40 @@
 import json
 import logging
 import sys
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 import truewood
+from truewood.cli.options import (
+    AsJson,
+    Drop,
+    Encoding,
+    Group,
+    Holdout,
+    Jobs,
+    Metric,
+    Order,
+    Sample,
+    SavedModel,
+    Seed,
+    Shuffle,
+    Table,
+    Target,
+    Task,
+    Time,
+    Use,
+    option,
+)
 from truewood.errors import InputError
 from truewood.files import check_destination
 
-BAD_INPUT = 2
+if TYPE_CHECKING:
+    from truewood.workflow.preparing import Options
+
+NOT_BETTER, BAD_INPUT = 1, 2
 
 app = typer.Typer(
     help="Train a model on a raw table, and learn whether it beats guessing.",
@@ -21,20 +45,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-
-def _option(text: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, show_default=False)
-
-
-Table = Annotated[Path, typer.Argument(help="A CSV or Parquet file.")]
-Encoding = Annotated[
-    str | None, _option("The file's encoding, if it is detected wrongly.", metavar="NAME")
-]
-Order = Annotated[
-    Literal["dmy", "mdy"] | None, _option("For dates that read both ways, such as 01/02/2024.")
-]
-AsJson = Annotated[bool, _option("Print the result as JSON.", "--json")]
 
 
 def _show_version(asked: bool) -> None:
@@ -52,75 +62,165 @@ def _(
     logging.basicConfig(format="%(message)s")
 
 
+def _options(given: dict[str, Any]) -> "Options":
+    """A command's arguments, as the library takes them."""
+    from truewood.workflow.preparing import Options
+
+    given = {"random_state": given.get("seed", 0), "n_jobs": given.get("jobs"), **given}
+    return Options(**{f.name: given[f.name] for f in fields(Options) if f.name in given})
+
+
+def _show(result: Any, *, as_json: bool) -> None:
+    print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+
+
 @app.command()
 def fit(
+    context: typer.Context,
     table: Table,
-    target: Annotated[str, _option("The column to predict.", metavar="COLUMN")],
-    output: Annotated[Path | None, _option("Where to save the model.", "--output", "-o")] = None,
-    time: Annotated[
-        str | None, _option("Test only on rows later than those trained on.", metavar="COLUMN")
-    ] = None,
-    group: Annotated[
-        str | None, _option("Keep each group's rows on one side of every split.", metavar="COLUMN")
-    ] = None,
-    drop: Annotated[
-        list[str] | None, _option("Leave a column out. May be repeated.", metavar="COLUMN")
-    ] = None,
-    metric: Annotated[
-        str | None, _option("What to judge by: brier or rmse, unless given.", metavar="NAME")
-    ] = None,
-    task: Annotated[
-        Literal["classification", "regression"] | None, _option("If the target leaves it in doubt.")
-    ] = None,
-    holdout: Annotated[
-        int | None, _option("Test on the last N rows (by --time, if given).", metavar="N")
-    ] = None,
-    sample: Annotated[int | None, _option("A quick run on N rows.", metavar="N")] = None,
-    seed: Annotated[
-        int, _option("The seed of splits and trees: 0, unless given.", metavar="N")
-    ] = 0,
-    jobs: Annotated[
-        int | None, _option("Threads to use: all cores, unless given.", metavar="N")
-    ] = None,
+    target: Target,
+    output: Annotated[Path | None, option("Where to save the model.", "--output", "-o")] = None,
+    time: Time = None,
+    group: Group = None,
+    drop: Drop = None,
+    use: Use = None,
+    shuffle: Shuffle = False,
+    metric: Metric = None,
+    task: Task = None,
+    holdout: Holdout = None,
+    sample: Sample = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
     encoding: Encoding = None,
     date_order: Order = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score three models against guessing, then fit the best on all the rows."""
+    """Score three models against guessing, then fit one of them on all the rows."""
+    from truewood.workflow.fitting import fit_with
+
     if output:
         check_destination(output, table)
-    model = truewood.fit(
-        table,
-        target,
-        time=time,
-        group=group,
-        drop=drop,
-        metric=metric,
-        task=task,
-        holdout=holdout,
-        sample=sample,
-        random_state=seed,
-        n_jobs=jobs,
-        encoding=encoding,
-        date_order=date_order,
-        verbose=sys.stderr.isatty(),
-    )
+    model = fit_with(table, target, _options(context.params))
     if output:
         truewood.save(model, output)
-    print(json.dumps(model.to_dict(), indent=2) if as_json else model)
+    _show(model, as_json=as_json)
     if output:
         print(f"Saved the model to {output}.", file=sys.stderr)
 
 
 @app.command()
+def compare(
+    context: typer.Context,
+    table: Table,
+    models: Annotated[Path, typer.Argument(help="A TOML file with a table for each model.")],
+    target: Target,
+    require_better: Annotated[
+        str | None, option("Exit with code 1 unless this model beats every other.", metavar="NAME")
+    ] = None,
+    margin: Annotated[
+        float | None, option("The largest difference that does not matter.", metavar="X")
+    ] = None,
+    time: Time = None,
+    group: Group = None,
+    drop: Drop = None,
+    use: Use = None,
+    shuffle: Shuffle = False,
+    metric: Metric = None,
+    task: Task = None,
+    holdout: Holdout = None,
+    sample: Sample = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    encoding: Encoding = None,
+    date_order: Order = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tell whether some models really differ, from each other and from guessing."""
+    from truewood.workflow.studies import compare_file
+
+    result, shortfall = compare_file(
+        table, target, models, _options(context.params), margin, require_better
+    )
+    _show(result, as_json=as_json)
+    if shortfall:
+        print(
+            f"{require_better} is not shown to be better than the rest. {shortfall}",
+            file=sys.stderr,
+        )
+        raise typer.Exit(NOT_BETTER)
+
+
+@app.command()
+def seeds(
+    context: typer.Context,
+    table: Table,
+    target: Target,
+    model: Annotated[
+        Literal["linear", "forest", "boosting"],
+        option("The model to study: the forest, unless given."),
+    ] = "forest",
+    splits: Annotated[int, option("How many splits: 25, unless given.", metavar="N")] = 25,
+    seeds: Annotated[
+        int, option("How many seeds on each split: 2, unless given.", metavar="N")
+    ] = 2,
+    time: Time = None,
+    group: Group = None,
+    drop: Drop = None,
+    use: Use = None,
+    shuffle: Shuffle = False,
+    metric: Metric = None,
+    task: Task = None,
+    holdout: Holdout = None,
+    sample: Sample = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    encoding: Encoding = None,
+    date_order: Order = None,
+    as_json: AsJson = False,
+) -> None:
+    """Split a score's spread into the luck of the split and the luck of the seed."""
+    from truewood.workflow.studies import seeds_of_file
+
+    _show(
+        seeds_of_file(table, target, model, splits, seeds, _options(context.params)),
+        as_json=as_json,
+    )
+
+
+@app.command()
+def score(
+    context: typer.Context,
+    model: SavedModel,
+    table: Table,
+    target: Annotated[
+        str | None,
+        option("The column of true values: as in training, unless given.", metavar="COLUMN"),
+    ] = None,
+    group: Annotated[
+        str | None, option("Rows that belong together, for a fair interval.", metavar="COLUMN")
+    ] = None,
+    metric: Annotated[
+        str | None, option("What to judge by: as in training, unless given.", metavar="NAME")
+    ] = None,
+    encoding: Encoding = None,
+    date_order: Order = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a saved model on later rows, and tell whether it does as well as it promised."""
+    from truewood.workflow.scoring import score_file
+
+    _show(score_file(model, table, target, _options(context.params)), as_json=as_json)
+
+
+@app.command()
 def predict(
-    model: Annotated[Path, typer.Argument(help="A model file.")],
+    model: SavedModel,
     table: Table,
     output: Annotated[
-        Path | None, _option("A .csv or .parquet file; else standard output.", "--output", "-o")
+        Path | None, option("A .csv or .parquet file; else standard output.", "--output", "-o")
     ] = None,
     keep: Annotated[
-        list[str] | None, _option("Copy a column to the output. May be repeated.", metavar="COLUMN")
+        list[str] | None, option("Copy a column to the output. May be repeated.", metavar="COLUMN")
     ] = None,
     encoding: Encoding = None,
     date_order: Order = None,

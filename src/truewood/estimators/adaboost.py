@@ -14,7 +14,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.metrics import accuracy_score, r2_score
 
 from truewood.estimators.base import Fitted, draw_seed, member_seeds, parameters
-from truewood.estimators.composite import Composite
+from truewood.estimators.composite import Composite, read_data
 from truewood.estimators.learners import AnyLearner, TreeLearner, leaf_predictions
 from truewood.estimators.settings import check_parameters, one_of
 from truewood.estimators.tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
@@ -60,7 +60,7 @@ class AdaBoost(Composite):
         check_parameters(self, {"loss": one_of("linear", "square", "exponential")})
         (template,) = self._templates()
         self._check_member(template, "estimator")
-        data, outputs = self._read(X, y, sample_weight, groups, time)
+        data, outputs = read_data(X, y, sample_weight, groups, time, for_classes=self._for_classes)
         seed = draw_seed(self.random_state)
         learner = (
             TreeLearner(template, data, seed, thread_count(self.n_jobs))

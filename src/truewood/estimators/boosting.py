@@ -84,7 +84,7 @@ class GradientBoosting(TreeBased):
         balance = Balance(getattr(self, "class_weight", None))
         training = Training.read(X, y, sample_weight, groups, time, self._criterion, balance)
         warn_of_column_vector(y)
-        training.outputs.require_one(self)
+        training.outputs.require_one()
         earlier = self.fitted if self.warm_start and self.__sklearn_is_fitted__() else None
         seed = earlier.seed if earlier else draw_seed(self.random_state)
         schema, matrix = training.features(seed, earlier and earlier.schema)
@@ -98,22 +98,21 @@ class GradientBoosting(TreeBased):
             course = Course.lay_out(
                 training, matrix, validation, objective, earlier, recipes[0].max_bins, seed
             )
-            folds = []
-            if recipes[0].early_stopping and not validation:
-                folds = held_out_folds(
-                    course, training, self.validation_fraction, several=recipes[0].refits
-                )
-                if not folds:
-                    recipes = self._recipes_without_stopping(objective, rows)
-                    rounds = min(rounds, recipes[0].n_estimators)
+            folds = (
+                []
+                if validation
+                else held_out_folds(course, training, recipes[0], self.validation_fraction)
+            )
+            if recipes[0].early_stopping and not (validation or folds):
+                recipes = self._recipes_without_stopping(objective, rows)
+                rounds = min(rounds, recipes[0].n_estimators)
             plans = [plan_for(self, recipe, objective, directions, rows) for recipe in recipes]
             plan, outcome = follow(
                 course, recipes[0], plans, rounds, folds, shown=bool(self.verbose)
             )
         extras = {
-            # Trees fit their own rows too well, which draws a quantile towards the middle.
             "intercept_": (earlier.extras["intercept_"] if earlier else objective.intercept)
-            + outcome.shift * (bool(folds) and recipes[0].refits),
+            + outcome.shift,
             "learning_rate_": np.array(plan.rate),
             "train_loss_": outcome.train_loss,
             "validation_loss_": outcome.validation_loss,

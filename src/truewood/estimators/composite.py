@@ -25,6 +25,31 @@ def is_estimator(value: Any) -> bool:
     return not isinstance(value, type) and hasattr(value, "fit") and hasattr(value, "get_params")
 
 
+def read_data(
+    X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, *, for_classes: bool
+) -> tuple[Data, Outputs]:
+    """The checked arguments of `fit`, with classes as their numbers and no row of weight 0."""
+    table = as_table(X)
+    rows = check_shape(table)
+    outputs, numbers = Outputs.learn(y, rows, "gini" if for_classes else "squared_error")
+    warn_of_column_vector(y)
+    outputs.require_one()
+    if table.names is None:
+        # Something from which rows can be taken, whatever was given.
+        X = np.asarray(X, object) if isinstance(table.data, pl.DataFrame) else table.data
+    data = Data(
+        X,
+        numbers[0].astype(np.intp) if for_classes else numbers[0],
+        len(outputs.classes[0]) if for_classes else 0,
+        read_weights(sample_weight, rows),
+        None if groups is None else group_numbers(groups, rows),
+        None if time is None else time_numbers(time, rows),
+    )
+    if data.weights is not None and not data.weights.all():
+        data = data.take(np.flatnonzero(data.weights))
+    return data, outputs
+
+
 @parameters
 class Composite(Estimator):
     """Members get the table as it was given, so each may read it in its own way."""
@@ -56,30 +81,6 @@ class Composite(Estimator):
         if (is_regressor if self._for_classes else is_classifier)(member):
             kind = "classifier" if self._for_classes else "regressor"
             raise InputError(f"{role} should be a {kind}, and {type(member).__name__} is not one.")
-
-    def _read(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any
-    ) -> tuple[Data, Outputs]:
-        """The checked arguments of `fit`, with classes as their numbers and no row of weight 0."""
-        table = as_table(X)
-        rows = check_shape(table)
-        outputs, numbers = Outputs.learn(y, rows, "gini" if self._for_classes else "squared_error")
-        warn_of_column_vector(y)
-        outputs.require_one(self)
-        if table.names is None:
-            # Something from which rows can be taken, whatever was given.
-            X = np.asarray(X, object) if isinstance(table.data, pl.DataFrame) else table.data
-        data = Data(
-            X,
-            numbers[0].astype(np.intp) if self._for_classes else numbers[0],
-            len(outputs.classes[0]) if self._for_classes else 0,
-            read_weights(sample_weight, rows),
-            None if groups is None else group_numbers(groups, rows),
-            None if time is None else time_numbers(time, rows),
-        )
-        if data.weights is not None and not data.weights.all():
-            data = data.take(np.flatnonzero(data.weights))
-        return data, outputs
 
     def _adopt(self, X: Any, outputs: Outputs, **attributes: Any) -> None:
         """Forget any earlier fit, and take on this one."""

@@ -25,7 +25,7 @@ from truewood.estimators.settings import BY_CLASS, check_parameters, one_of
 from truewood.estimators.training import Balance, Training
 from truewood.estimators.tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from truewood.estimators.warm_start import check_continuation
-from truewood.kernels.records import Floats, Longs
+from truewood.kernels.records import Floats, Longs, Sampling
 from truewood.progress import progress_bar
 from truewood.tables.matrix import Matrix
 from truewood.threads import thread_count
@@ -48,14 +48,15 @@ class Forest(TreeModel):
     _member: ClassVar[type[DecisionTree]]
     _splitter: ClassVar[str] = "best"
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
-    ) -> Self:
-        """Grow the trees.
+    @property
+    def cuts_at_random(self) -> bool:
+        """Whether the trees draw their cuts instead of searching for them."""
+        return self._splitter == "random"
 
-        With `groups` a bootstrap draws whole groups, and with `time` alone it draws stretches of
-        time, so that no out-of-bag prediction leans on a row's close relatives.
-        """
+    def prepare(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any
+    ) -> tuple[Training, Sampling]:
+        """The part of `fit` that no seed changes."""
         check_parameters(self, self._allowed)
         if not self.bootstrap and (self.oob_score or self.max_samples is not None):
             name = "oob_score" if self.oob_score else "max_samples"
@@ -64,15 +65,25 @@ class Forest(TreeModel):
         balanced = class_weight == "balanced_subsample"
         balance = Balance(None if balanced and self.bootstrap else class_weight)
         training = Training.read(X, y, sample_weight, groups, time, self.criterion, balance)
+        return training, training.sampling(
+            bootstrap=self.bootstrap, max_samples=self.max_samples, balanced=balanced
+        )
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Grow the trees.
+
+        With `groups` a bootstrap draws whole groups, and with `time` alone it draws stretches of
+        time, so that no out-of-bag prediction leans on a row's close relatives.
+        """
+        training, sampling = self.prepare(X, y, sample_weight, groups, time)
         warn_of_column_vector(y)
         earlier = self.fitted if self.warm_start and self.__sklearn_is_fitted__() else None
         seed = earlier.seed if earlier else draw_seed(self.random_state)
         if earlier:
             check_continuation(earlier, len(earlier.trees), self.n_estimators, training)
         schema, matrix = training.features(seed, earlier and earlier.schema)
-        sampling = training.sampling(
-            bootstrap=self.bootstrap, max_samples=self.max_samples, balanced=balanced
-        )
 
         seeds, parts = tree_seeds(seed, self.n_estimators), [earlier.trees] if earlier else []
         if len(new_seeds := seeds[sum(map(len, parts)) :]):
@@ -84,7 +95,7 @@ class Forest(TreeModel):
                     (schema, matrix),
                     sampling,
                     new_seeds,
-                    random_cuts=self._splitter == "random",
+                    random_cuts=self.cuts_at_random,
                     threads=thread_count(self.n_jobs),
                     progress=progress,
                 )

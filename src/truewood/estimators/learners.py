@@ -34,7 +34,9 @@ class AnyLearner:
         if not data.class_count:
             drawn = np.random.default_rng(seed).choice(len(weights), len(weights), p=weights)
             data = data._replace(weights=None).take(drawn)
-        self._members += fit_all([Task(self._template, None, seed)], data, self._n_jobs)
+        self._members += fit_all(
+            [Task(self._template, None, seed, reseeds=True)], data, self._n_jobs
+        )
         return np.asarray(self._members[-1].predict(self._data.X))
 
     def members(self, count: int) -> list[Any]:
@@ -65,7 +67,7 @@ class TreeLearner:
             random_cuts=random_cuts,
         )
         exact = not random_cuts and np.prod(matrix.shape) <= _MOST_CELLS_SEARCHED_EXACTLY
-        self._planter = Planter(columns, targets, rules, exact=bool(exact))
+        self._planter = Planter(columns, targets, rules, 1, exact=bool(exact))
         self._sampling = training.sampling(bootstrap=False, max_samples=None, balanced=False)
         self._trees: list[Trees] = []
 
@@ -80,7 +82,7 @@ class TreeLearner:
         else:
             reweighted = replace(self._training, weights=weights, groups=None, moments=None)
             sampling = reweighted.sampling(bootstrap=True, max_samples=None, balanced=False)
-        self._trees.append(tree := self._planter.grow(sampling, seed))
+        self._trees.append(tree := self._planter.grow(sampling, np.array([seed], np.uint64)))
         return leaf_predictions(tree, outputs)[self._planter.leaves(tree)]
 
     def members(self, count: int) -> Fitted:

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
 from truewood.estimators.base import Fitted, Probabilities, TableModel, draw_seed, parameters
@@ -12,6 +12,7 @@ from truewood.estimators.outputs import warn_of_column_vector
 from truewood.estimators.settings import check_parameters
 from truewood.estimators.training import Balance, Training
 from truewood.kernels.records import Floats
+from truewood.tables.frames import as_table
 from truewood.tables.terms import expand, learn_terms
 from truewood.trees.arrays import no_trees
 
@@ -28,10 +29,39 @@ def encode_terms(training: Training, seed: int) -> tuple[Fitted, Floats]:
     return fitted, expand(terms, matrix)
 
 
+def terms_of(encoder: Fitted, X: Any, owner: str = "the model") -> Floats:
+    """The terms of new rows, by what `encode_terms` learned."""
+    return expand(encoder.extras["terms"], encoder.schema.features(as_table(X), owner))
+
+
 def _ridge_penalty(X: Floats, targets: Floats, weights: Floats | None) -> tuple[float, float]:
     """The penalty that leave-one-out validation prefers, and the variance that it leaves."""
     ridge = RidgeCV(_PENALTIES).fit(X, targets, weights)
     return float(ridge.alpha_), -float(ridge.best_score_)
+
+
+@parameters
+class TermEncoder(TransformerMixin, BaseEstimator):
+    """A raw table as the terms of a linear model, for estimators that take only numbers."""
+
+    for_classes: bool = False
+    random_state: Any = None
+
+    def fit_transform(self, X: Any, y: Any) -> Floats:
+        """Learn the terms. A training row's mean targets come from other rows."""
+        criterion = "gini" if self.for_classes else "squared_error"
+        training = Training.read(X, y, None, None, None, criterion, Balance())
+        self.encoder_, terms = encode_terms(training, draw_seed(self.random_state))
+        return terms
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the terms."""
+        self.fit_transform(X, y)
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """The terms of new rows."""
+        return terms_of(self.encoder_, X)
 
 
 @parameters
@@ -53,7 +83,7 @@ class LinearModel(TableModel):
         check_parameters(self, {})
         training = Training.read(X, y, sample_weight, groups, time, self._criterion, Balance())
         warn_of_column_vector(y)
-        training.outputs.require_one(self)
+        training.outputs.require_one()
         fitted, terms = encode_terms(training, draw_seed(self.random_state))
         # A penalty is a belief about the coefficients, so it carries over from a sample.
         sample = np.random.default_rng(fitted.seed).permutation(len(terms))[:_ROWS_FOR_PENALTY]
@@ -64,7 +94,9 @@ class LinearModel(TableModel):
 
     def _scores(self, X: Any) -> Floats:
         extras = self.fitted.extras
-        return expand(extras["terms"], self._features(X)) @ extras["slopes"].T + extras["intercept"]
+        return (
+            terms_of(self.fitted, X, type(self).__name__) @ extras["slopes"].T + extras["intercept"]
+        )
 
 
 @parameters

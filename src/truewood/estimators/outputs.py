@@ -110,12 +110,13 @@ class Outputs:
             )
         return cls(criterion, len(columns), []), values
 
-    def require_one(self, estimator: Any) -> None:
-        """Refuse several outputs, for an estimator that predicts one."""
+    def require_one(self) -> None:
+        """Refuse several outputs, where only one can be handled."""
         if self.count > 1:
             raise InputError(
-                f"y should be a 1d array, but has {self.count} columns. {type(estimator).__name__} "
-                "predicts one: wrap it in scikit-learn's MultiOutputRegressor or -Classifier."
+                f"y should be a 1d array, but has {self.count} columns. Take them one at a time, "
+                "as "
+                "scikit-learn's MultiOutputRegressor and MultiOutputClassifier do."
             )
 
     @property

@@ -10,7 +10,7 @@ from truewood.estimators.training import Training
 from truewood.kernels.boosting.records import Plan
 from truewood.kernels.records import Singles
 from truewood.progress import progress_bar
-from truewood.resampling.designs import validation_roles
+from truewood.resampling.validation import validation_roles
 from truewood.threads import each, thread_count
 from truewood.trees.booster import per_row
 
@@ -20,12 +20,13 @@ _FURTHER_ON_ALL_ROWS = 1.2
 
 
 def held_out_folds(
-    course: Course, training: Training, share: float, *, several: bool
+    course: Course, training: Training, recipe: Recipe, share: float
 ) -> list[Singles]:
-    """Weights that hold out some rows; a few sets, if `several` and one would say too little.
-    There are none if the rows cannot be divided."""
+    """Weights that hold out some rows; a few sets, if a refit follows and one would say too little.
+    There are none without early stopping, or if the rows cannot be divided."""
     wanted = round(_ENOUGH_HELD_OUT_ROWS / (share * training.targets.row_count))
-    count = min(max(1, wanted), _MOST_FOLDS) if several and training.moments is None else 1
+    is_repeated = recipe.refits and training.moments is None
+    count = recipe.early_stopping * (min(max(1, wanted), _MOST_FOLDS) if is_repeated else 1)
     arguments = (share, training.numbers[0], training.groups, training.moments, course.seed)
     every = (validation_roles(*arguments, fold) for fold in range(count))
     return [
@@ -73,9 +74,10 @@ def follow(
     patience = Patience(recipe.n_iter_no_change, recipe.patience_share)
     if not recipe.early_stopping:
         with progress_bar("Boosting", rounds, shown=shown) as progress:
-            return plans[0], course.run(plans[0], rounds, progress)
+            return plans[0], course.run(plans[0], rounds, progress)._replace(shift=0.0)
     if not (folds and recipe.refits):
-        return _race(course, plans, rounds, patience, folds, shown=shown)
+        plan, outcome = _race(course, plans, rounds, patience, folds, shown=shown)
+        return plan, outcome._replace(shift=0.0)
     # Long strides find out cheaply how far to go. Short ones make a better model on the way there.
     scouts = [plan._replace(rate=plan.rate * recipe.scouting_stride) for plan in plans]
     scout, found = _race(
@@ -87,4 +89,5 @@ def follow(
     )
     with progress_bar("Boosting on all rows", rounds, shown=shown) as progress:
         outcome = course.run(plan, rounds, progress)
+    # Trees fit their own rows too well, which draws a quantile towards the middle.
     return plan, outcome._replace(validation_loss=found.validation_loss, shift=found.shift)

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from truewood.estimators.base import draw_seed, member_seeds, parameters
-from truewood.estimators.composite import Composite
+from truewood.estimators.composite import Composite, read_data
 from truewood.estimators.settings import check_parameters
 from truewood.kernels.records import Floats
 from truewood.resampling.runner import Task, fit_all
@@ -31,12 +31,14 @@ class SeedAverage(Composite):
         """Fit a copy for each seed, on all the rows."""
         check_parameters(self, {})
         self._check_member(self.estimator, "estimator")
-        data, outputs = self._read(X, y, sample_weight, groups, time)
+        data, outputs = read_data(X, y, sample_weight, groups, time, for_classes=self._for_classes)
         if outputs.classes:
             # The labels themselves, which a member's `class_weight` may name.
-            data = data._replace(truth=outputs.classes[0][data.truth], class_count=0)
+            data = data._replace(labels=outputs.classes[0])
         seeds = member_seeds(draw_seed(self.random_state), self.n_seeds)
-        members = fit_all([Task(self.estimator, None, seed) for seed in seeds], data, self.n_jobs)
+        members = fit_all(
+            [Task(self.estimator, None, seed, reseeds=True) for seed in seeds], data, self.n_jobs
+        )
         self._adopt(data.X, outputs, estimators_=members)
         if outputs.classes:
             self.classes_ = getattr(members[0], "classes_", self.classes_)

@@ -63,6 +63,9 @@ BY_CLASS = [
 ALLOWED: dict[str, list[Allowed]] = {
     "n_estimators": [whole(1)],
     "n_seeds": [whole(1)],
+    "seeds": [whole(2)],
+    "splits": [whole(1)],
+    "stratify": [FLAG],
     "learning_rate": [real("a number above 0", lambda v: 0 < v < math.inf)],
     "passthrough": [FLAG],
     "stack_method": one_of("auto", "predict_proba", "decision_function", "predict"),
@@ -105,17 +108,26 @@ ALLOWED: dict[str, list[Allowed]] = {
 }
 
 
+def _check(name: str, value: Any, kinds: list[Allowed], owner: str = "") -> None:
+    if not any(kind.accepts(value) for kind in kinds):
+        raise InputError(
+            f"The {name!r} parameter{owner} must be "
+            f"{' or '.join(kind.description for kind in kinds)}. Got {value!r}."
+        )
+
+
 def check_parameters(estimator: Any, own: Mapping[str, list[Allowed]]) -> None:
     """Refuse the first parameter whose value is not allowed. `own` has the estimator's own
     rules."""
     for name, kinds in {**ALLOWED, **own}.items():
-        if name in vars(estimator) and not any(
-            kind.accepts(vars(estimator)[name]) for kind in kinds
-        ):
-            raise InputError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be "
-                f"{' or '.join(kind.description for kind in kinds)}. Got {vars(estimator)[name]!r}."
-            )
+        if name in vars(estimator):
+            _check(name, vars(estimator)[name], kinds, f" of {type(estimator).__name__}")
+
+
+def check_values(**arguments: Any) -> None:
+    """Likewise for the arguments of a function."""
+    for name, value in arguments.items():
+        _check(name, value, ALLOWED[name])
 
 
 def row_count(setting: float, rows: int) -> int:

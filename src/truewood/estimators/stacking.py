@@ -15,19 +15,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from truewood.errors import InputError, listing
 from truewood.estimators.base import Fitted, draw_seed, member_seeds, parameters
-from truewood.estimators.composite import Composite, is_estimator
-from truewood.estimators.linear import encode_terms
+from truewood.estimators.composite import Composite, is_estimator, read_data
+from truewood.estimators.linear import encode_terms, terms_of
 from truewood.estimators.outputs import Outputs
 from truewood.estimators.settings import check_parameters
 from truewood.estimators.training import Balance, Training
 from truewood.kernels.records import Floats
 from truewood.progress import progress_bar
 from truewood.resampling.data import Data, Split
-from truewood.resampling.designs import folds_from
+from truewood.resampling.given import folds_from
 from truewood.resampling.runner import Task, fit_all, outputs_of, run, seeded
 from truewood.tables.frames import Table, as_table
 from truewood.tables.matrix import Matrix, Positions
-from truewood.tables.terms import expand
 
 _METHODS = ("predict_proba", "decision_function", "predict")
 _NO_CLASSES = np.empty(0)
@@ -122,7 +121,7 @@ class Stacking(TransformerMixin, Composite):
         """
         check_parameters(self, {})
         self._check_members()
-        data, outputs = self._read(X, y, sample_weight, groups, time)
+        data, outputs = read_data(X, y, sample_weight, groups, time, for_classes=self._for_classes)
         methods = [self._method_of(*member) for member in self._members().items()]
         *seeds, seed = member_seeds(draw_seed(self.random_state), len(methods) + 1)
         if isinstance(self.cv, str):
@@ -211,7 +210,7 @@ class Stacking(TransformerMixin, Composite):
     def _originals(self, table: Table) -> Matrix:
         if (encoder := self.passthrough_) is None:
             return self.schema.features(table, type(self).__name__)
-        return expand(encoder.extras["terms"], encoder.schema.features(table, type(self).__name__))
+        return terms_of(encoder, table, type(self).__name__)
 
     def transform(self, X: Any) -> Matrix:
         """What the final estimator sees: the members' outputs, then any columns passed through."""

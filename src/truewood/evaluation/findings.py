@@ -11,11 +11,15 @@ from truewood.tables import text
 
 @dataclass(frozen=True)
 class Finding:
-    """`kind` is a fixed word for programs; `message` is a sentence for people."""
+    """`kind` is a fixed word for programs; `message` is a sentence for people.
+
+    `other_score` is the score with a leak left in, or on the other kind of split.
+    """
 
     kind: str
     columns: list[str]
     message: str
+    other_score: float | None = None
 
 
 def blank_targets(target: str, count: int) -> list[Finding]:
@@ -32,6 +36,13 @@ def rare_classes(target: pl.Series) -> list[Finding]:
     rare = counts.filter(pl.col("count") < FOLDS)["label"].to_list()
     message = f"Fewer than {FOLDS} rows have the class {listing(rare)}: too few to judge it by."
     return [Finding("rare_class", [target.name], message)] if rare else []
+
+
+def new_classes(target: pl.Series) -> list[Finding]:
+    """Name the labels of some rows, which a model never met in training."""
+    labels = target.unique().sort().to_list()
+    message = f"The model never met the class {listing(labels)}, and is wrong on all its rows."
+    return [Finding("new_class", [target.name], message)] if labels else []
 
 
 def numbers_read_as_text(table: pl.DataFrame) -> list[Finding]:

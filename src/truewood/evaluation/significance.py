@@ -1,5 +1,6 @@
 """Intervals for scores and for differences of scores. docs/verdicts.md derives them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,23 +24,68 @@ class Evidence(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """A mean, its 95% interval, and the two-sided p-value against a mean of zero."""
+    """A t distribution for a mean."""
 
     mean: float
-    low: float
-    high: float
-    p_value: float
+    error: float
+    freedom: int
+
+    @property
+    def reach(self) -> float:
+        """Half the width of the 95% interval."""
+        return float(stdtrit(self.freedom, 0.975)) * self.error
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided, against a mean of zero."""
+        if not self.error:
+            return float(self.mean == 0)
+        return float(2 * stdtr(self.freedom, -abs(self.mean) / self.error))
+
+    def mass_within(self, margin: float) -> float:
+        """How much of the distribution lies within ± `margin` of zero."""
+        if not self.error:
+            return float(abs(self.mean) <= margin)
+        below, above = stdtr(self.freedom, (np.array([-margin, margin]) - self.mean) / self.error)
+        return float(above - below)
 
 
 def estimate(evidence: Evidence, overlap: float, inflation: float = 1.0) -> Estimate:
-    """Nadeau and Bengio's corrected t interval, plus the variance that stratifying hides."""
+    """Nadeau and Bengio's corrected t distribution, plus the variance that stratifying hides."""
     values = evidence.replicates[~np.isnan(evidence.replicates)]
     if (count := len(values)) < 2:
         raise InputError(
             "The metric is undefined on test rows that are too few or all alike. Choose another."
         )
-    variance = (1 / count + overlap) * values.var(ddof=1) + (evidence.class_effects**2).sum()
-    mean, error = float(values.mean()), float(np.sqrt(inflation * variance))
-    reach = float(stdtrit(count - 1, 0.975)) * error
-    p_value = float(2 * stdtr(count - 1, -abs(mean) / error)) if error else float(mean == 0)
-    return Estimate(mean, mean - reach, mean + reach, p_value)
+    # Scaled first, so that no square overflows or vanishes.
+    size = float(np.abs(values).max()) or 1.0
+    variance = (1 / count + overlap) * (values / size).var(ddof=1)
+    variance += ((evidence.class_effects / size) ** 2).sum()
+    return Estimate(float(values.mean()), size * math.sqrt(inflation * variance), count - 1)
+
+
+def holm(p_values: list[float]) -> list[float]:
+    """Holm's adjusted p-values: under 5% for any true null in at most 5% of studies."""
+    order = np.argsort(p_values, kind="stable")
+    stepped = np.array(p_values)[order] * np.arange(len(order), 0, -1)
+    return np.minimum(np.maximum.accumulate(stepped), 1)[order.argsort()].tolist()
+
+
+def skewness_of_mean(values: Floats) -> float:
+    """The skewness of the values' mean. It nears ±1 as one value comes to outweigh the rest."""
+    with np.errstate(all="ignore"):
+        gaps = values - values.mean()
+        gaps /= np.abs(gaps).max()
+        return float(np.nan_to_num((gaps**3).sum() / (gaps**2).sum() ** 1.5))
+
+
+def stretch(skewness: float) -> float:
+    """What an interval's reach is multiplied by, on the side to which the skewness points.
+
+    A sample that happens to lack the tail's largest values has both too low a mean and too small
+    a spread. The constants were fitted by simulation.
+    """
+    return math.exp(STRETCH * skewness)
+
+
+STRETCH = 1.5

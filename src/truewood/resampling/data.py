@@ -2,10 +2,12 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing
 
 from truewood.kernels.records import Floats
+from truewood.tables.frames import Table
 from truewood.tables.matrix import Positions
 
 
@@ -14,6 +16,18 @@ class Split(NamedTuple):
 
     train: Positions
     test: Positions
+
+
+def _rows_of(values: Any, rows: Positions) -> Any:
+    if isinstance(values, Table):
+        return values.take(rows)
+    return (
+        values
+        if values is None
+        else values[rows]
+        if isinstance(values, np.ndarray)
+        else _safe_indexing(values, rows)
+    )
 
 
 class Data(NamedTuple):
@@ -25,11 +39,23 @@ class Data(NamedTuple):
     weights: Floats | None = None
     groups: Positions | None = None
     moments: Positions | None = None
+    labels: NDArray[Any] | None = None  # what models know the classes as, if not by their numbers
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """The classes as models know them."""
+        return np.arange(self.class_count) if self.labels is None else self.labels
+
+    @property
+    def y(self) -> NDArray[Any]:
+        """The target as models are given it."""
+        return self.truth if self.labels is None else self.labels[self.truth]
 
     def take(self, rows: Positions) -> "Data":
         """The rows at some positions."""
         X, weights, groups, moments = (
-            None if values is None else _safe_indexing(values, rows)
-            for values in (self.X, self.weights, self.groups, self.moments)
+            _rows_of(values, rows) for values in (self.X, self.weights, self.groups, self.moments)
         )
-        return Data(X, self.truth[rows], self.class_count, weights, groups, moments)
+        return self._replace(
+            X=X, truth=self.truth[rows], weights=weights, groups=groups, moments=moments
+        )

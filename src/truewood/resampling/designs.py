@@ -1,14 +1,11 @@
 """Designs: the splits on which every model of a comparison is trained and tested."""
 
-import itertools
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 from truewood.errors import InputError
@@ -19,8 +16,10 @@ from truewood.tables.matrix import Positions
 FOLDS = 5
 _MOST_REPEATS = 5
 _ROWS_FOR_ONE_REPEAT = 20_000
-_TIME_BLOCKS = 10
+TIME_BLOCKS = 10
 _HOLDOUT_PARTS = 20
+_ALLOWANCE, _ALLOWANCE_IN_TIME = 1.2, 1.2
+"""How much more a mean score varies than if its test rows were independent, by simulation."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +30,28 @@ class Design:
     splits: list[Split]
     stratified: bool = False
     parts: Positions | None = None
+    spread_factor: float = math.inf  # a mean score's variance over that of the splits' scores
 
     @property
     def overlap(self) -> float:
         """Test rows per training row: Nadeau and Bengio's measure of how alike the splits are."""
-        return sum(len(split.test) for split in self.splits) / sum(
-            len(split.train) for split in self.splits
-        )
+        tested, trained = (sum(len(split[side]) for split in self.splits) for side in (1, 0))
+        return 0.0 if self.parts is not None else tested / trained
+
+    @property
+    def score_overlap(self) -> float:
+        """The same for one model's own score, where less allowance is needed than for a verdict."""
+        return min(self.overlap, self.spread_factor - 1 / len(self.splits))
+
+    def only(self, kept: Sequence[int]) -> "Design":
+        """Some of the splits."""
+        if len(kept) >= len(self.splits):
+            return self
+        description = f"{len(kept)} split{'s' * (len(kept) > 1)} of {self.description}"
+        return Design(description, [self.splits[at] for at in kept], self.stratified)
 
 
-def _apart(train: Positions, test: Positions, groups: Positions | None) -> Split:
+def apart(train: Positions, test: Positions, groups: Positions | None) -> Split:
     """The split, without the training rows whose group is also tested."""
     return Split(train if groups is None else train[~np.isin(groups[train], groups[test])], test)
 
@@ -54,35 +65,48 @@ def _all_trainable(splits: list[Split], least: int) -> list[Split]:
     return splits
 
 
-def shuffled(
-    rows: int, classes: NDArray[Any] | None, groups: Positions | None, seed: int
-) -> Design:
-    """Five folds, repeated less often as the table grows: by group, or else by class, if given."""
-    repeats = min(_MOST_REPEATS, -(-_ROWS_FOR_ONE_REPEAT // rows))
-    folds, kind, splitter = FOLDS, "", KFold
-    if groups is not None:
-        folds, kind, splitter = min(FOLDS, int(groups.max()) + 1), "grouped ", GroupKFold
-        if folds < 2:
-            raise InputError(
-                "Every row is in the same group, so there is no other group to test on."
-            )
-    elif classes is not None and np.bincount(classes).max() >= FOLDS:
+def folded(data: Data, seed: int | None, folds: int = FOLDS, repeats: int | None = None) -> Design:
+    """Folds by group, or else by class; repeated less often as the table grows, unless told.
+    Without a seed the rows are not shuffled."""
+    rows, kind, splitter = len(data.truth), "", KFold
+    repeats = repeats or min(_MOST_REPEATS, -(-_ROWS_FOR_ONE_REPEAT // rows))
+    if (units := rows if data.groups is None else len(np.unique(data.groups))) < 2:
+        raise InputError(
+            "There is only 1 sample, which leaves nothing to test on."
+            if data.groups is None
+            else "Every row is in the same group, so there is no other group to test on."
+        )
+    if data.groups is not None:
+        kind, splitter = "grouped ", GroupKFold
+    elif data.class_count and np.bincount(data.truth).max() >= folds:
         kind, splitter = "stratified ", StratifiedKFold
-    maker = splitter(
-        folds, shuffle=True, random_state=np.random.RandomState(np.random.MT19937(seed))
-    )
+    folds = min(folds, units)
+    order = {"shuffle": True, "random_state": np.random.RandomState(np.random.MT19937(seed))}
+    maker = splitter(folds, **order if seed is not None else {})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         splits = [
-            Split(*s) for _ in range(repeats) for s in maker.split(np.empty(rows), classes, groups)
+            Split(*s)
+            for _ in range(repeats)
+            for s in maker.split(data.truth, data.truth, data.groups)
         ]
+    # Repeats that test every row once tell how far the score would move on a new sample.
+    factor = (
+        _ALLOWANCE * (len(splits) - 1) / (folds - 1) / len(splits)
+        if len(splits) < _MOST_REPEATS * FOLDS
+        else math.inf
+    )
     repeated = f", repeated {repeats} times" * (repeats > 1)
     return Design(
-        f"{kind}{folds}-fold cross-validation{repeated}", splits, splitter is StratifiedKFold
+        f"{kind}{folds}-fold cross-validation{repeated}",
+        splits,
+        splitter is StratifiedKFold,
+        None,
+        factor,
     )
 
 
-def forward(moments: Positions, groups: Positions | None, tests: int = _TIME_BLOCKS) -> Design:
+def forward(moments: Positions, groups: Positions | None, tests: int = TIME_BLOCKS) -> Design:
     """Test on each of some stretches of time, after training on all that came before it."""
     blocks = time_blocks(moments, tests + 1)
     if blocks.max() < 2:
@@ -91,105 +115,26 @@ def forward(moments: Positions, groups: Positions | None, tests: int = _TIME_BLO
         (np.flatnonzero(blocks < b), np.flatnonzero(blocks == b))
         for b in range(1, blocks.max() + 1)
     )
-    splits = _all_trainable([_apart(train, test, groups) for train, test in stretches], least=2)
+    splits = _all_trainable([apart(train, test, groups) for train, test in stretches], least=2)
     return Design(
-        f"{len(splits)} tests forward in time, each after training on earlier rows", splits
+        f"{len(splits)} tests forward in time, each after training on earlier rows",
+        splits,
+        spread_factor=_ALLOWANCE_IN_TIME / len(splits),
     )
 
 
 def last_rows(count: int, moments: Positions, groups: Positions | None) -> Design:
     """Test on the `count` latest rows. Rows of the same moment are taken in the table's order."""
     order = np.argsort(moments, kind="stable")
-    (split,) = _all_trainable([_apart(np.sort(order[:-count]), order[-count:], groups)], least=1)
-    parts = time_blocks(
-        np.arange(count) if groups is None else renumber(groups[split.test]), _HOLDOUT_PARTS
-    )
-    if parts.max() == 0:
+    (split,) = _all_trainable([apart(np.sort(order[:-count]), order[-count:], groups)], least=1)
+    return single(f"the last {count:,} rows, after training on the rest", split, groups)
+
+
+def single(description: str, split: Split, groups: Positions | None) -> Design:
+    """A design of one split. Its parts are whole groups, or neighbours among the test rows."""
+    units = np.arange(len(split.test)) if groups is None else renumber(groups[split.test])
+    if (parts := time_blocks(units, _HOLDOUT_PARTS)).max() == 0:
         raise InputError(
             "The held-out rows are all in one group, which gives no interval. Hold out more."
         )
-    return Design(f"the last {count:,} rows, after training on the rest", [split], parts=parts)
-
-
-def _counted_folds(count: int, data: Data) -> list[Split]:
-    """Unshuffled, as in scikit-learn."""
-    if data.moments is not None:
-        return forward(data.moments, data.groups, count).splits
-    units = len(data.truth) if data.groups is None else len(np.unique(data.groups))
-    if units < 2:
-        kind = "sample" if data.groups is None else "group"
-        raise InputError(f"There is only 1 {kind}, which leaves nothing to test a fold on.")
-    stratified = data.class_count and np.bincount(data.truth).max() >= count
-    splitter = GroupKFold if data.groups is not None else StratifiedKFold if stratified else KFold
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        return [
-            Split(*s)
-            for s in splitter(min(count, units)).split(data.truth, data.truth, data.groups)
-        ]
-
-
-def folds_from(cv: Any, data: Data, kept: Positions | None = None) -> list[Split]:
-    """The splits that `cv` stands for: a number of folds, a splitter or a list of index pairs.
-
-    A splitter sees the rows in order of time. `kept` says which of the rows that a list of pairs
-    speaks of are in `data`, if not all are.
-    """
-    if cv is None or isinstance(cv, Integral):
-        return _counted_folds(int(cv or FOLDS), data)
-    rows = len(data.truth)
-    if hasattr(cv, "split"):
-        order = np.arange(rows) if data.moments is None else np.argsort(data.moments, kind="stable")
-        ordered = data if data.moments is None else data.take(order)
-        pairs = [
-            (order[a], order[b]) for a, b in cv.split(ordered.X, ordered.truth, ordered.groups)
-        ]
-    else:
-        known = np.arange(rows) if kept is None else kept
-        pairs = [tuple(np.asarray(side) for side in pair) for pair in cv]
-        for side in itertools.chain(*pairs):
-            if side.dtype.kind not in "iu" or (kept is None and not np.isin(side, known).all()):
-                raise InputError(f"cv must list positions of rows, from 0 to {rows - 1:,}.")
-        pairs = [tuple(np.flatnonzero(np.isin(known, side)) for side in pair) for pair in pairs]
-    if not (splits := [Split(train, test) for train, test in pairs if len(train) and len(test)]):
-        raise InputError("cv gives no split that has both training and test rows.")
-    if any(np.isin(split.test, split.train).any() for split in splits):
-        raise InputError("cv gives a split that tests on some of its own training rows.")
-    return splits
-
-
-def validation_roles(
-    share: float,
-    strata: NDArray[Any],
-    groups: Positions | None,
-    moments: Positions | None,
-    seed: int,
-    fold: int = 0,
-) -> NDArray[np.int8]:
-    """For each row: 1 to train on it, -1 to validate on it, and 0 for neither.
-
-    About `share` of the rows validate: the latest, or whole groups, or else a sample that is even
-    over the order of `strata`. There may be none, if all rows share a group or a moment.
-    Unless the rows are timed, each `fold` holds out others.
-    """
-    rows, random = len(strata), np.random.default_rng(seed)
-    if moments is None and groups is None:
-        order = random.permutation(rows)
-        order = order[np.argsort(strata[order], kind="stable")]
-        roles = np.ones(rows, np.int8)
-        places = (np.arange(round(share * rows)) + 0.5) / share + fold
-        roles[order[places.astype(np.intp) % rows]] = -1
-        return roles
-    if moments is None:
-        assert groups is not None
-        # Groups in a random order, the last of which are held out just as late moments would be.
-        order = random.permutation(groups.max() + 1)
-        moments = (order[groups] + math.ceil(share * len(order)) * fold) % len(order)
-    earlier = np.cumsum(np.bincount(moments))[:-1]
-    if not len(earlier):
-        return np.ones(rows, np.int8)
-    held = moments > np.abs(earlier - (1 - share) * rows).argmin()
-    apart = ~held if groups is None else ~np.isin(groups, groups[held])
-    # If hardly any group ends before the latest rows, time is all that can be honoured.
-    trained = apart if 2 * np.count_nonzero(apart) >= np.count_nonzero(~held) else ~held
-    return trained.astype(np.int8) - held
+    return Design(description, [split], parts=parts)

@@ -16,9 +16,10 @@ from truewood.errors import InputError
 from truewood.resampling.data import Data, Split
 from truewood.threads import allowing, each, thread_count
 
+Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_MOST_CELLS_FOR_A_THREAD = 500_000
+_MOST_CELLS_FOR_A_THREAD = 20_000_000
 """Smaller fits run side by side. Larger ones take turns with all the threads, to spare memory."""
 
 
@@ -27,8 +28,9 @@ class Task(NamedTuple):
 
     estimator: Any
     split: Split | None  # None to fit on every row
-    seed: int | None  # None to leave the estimator's seeds as they are
+    seed: int | None  # for each `random_state` that is None
     method: str = "predict"
+    reseeds: bool = False  # the seed also replaces those that were set
 
 
 def seeded(estimator: Any, seed: int, *, anew: bool = False) -> Any:
@@ -61,12 +63,21 @@ def fit_arguments(estimator: Any, data: Data) -> dict[str, Any]:
     return taken
 
 
-def _fit(task: Task, data: Data) -> Any:
+def fit_task(task: Task, data: Data) -> Any:
+    """A fitted copy of the task's estimator."""
     data = data if task.split is None else data.take(task.split.train)
     # With one class to learn from there is one possible answer, and many estimators refuse to fit.
     model = DummyClassifier() if data.class_count and np.ptp(data.truth) == 0 else task.estimator
-    model = clone(model) if task.seed is None else seeded(model, task.seed, anew=True)
-    return model.fit(data.X, data.truth, **fit_arguments(model, data))
+    model = clone(model) if task.seed is None else seeded(model, task.seed, anew=task.reseeds)
+    return model.fit(data.X, data.y, **fit_arguments(model, data))
+
+
+def _numbers_of(given: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.intp]:
+    order = np.argsort(labels)
+    numbers = order[np.searchsorted(labels, given, sorter=order).clip(max=len(labels) - 1)]
+    if (unknown := given[labels[numbers] != given]).size:
+        raise InputError(f"A model gives the class {unknown.tolist()[0]!r}, which y does not have.")
+    return numbers
 
 
 def outputs_of(
@@ -77,8 +88,8 @@ def outputs_of(
     numbers, unless `labels` are given."""
     if method == "predict":
         predicted = np.asarray(model.predict(X)).reshape(-1)
-        return predicted if labels is None else np.searchsorted(labels, predicted)
-    met = model.classes_ if labels is None else np.searchsorted(labels, model.classes_)
+        return predicted if labels is None else _numbers_of(predicted, labels)
+    met = model.classes_ if labels is None else _numbers_of(np.asarray(model.classes_), labels)
     scores = np.asarray(getattr(model, "predict_proba" if len(met) == 1 else method)(X))
     if scores.ndim == 1:
         scores = np.column_stack([-scores, scores])
@@ -88,13 +99,14 @@ def outputs_of(
     return outputs
 
 
-def _share(
-    function: Callable[[Task], Result], tasks: Sequence[Task], data: Data, n_jobs: int | None
+def side_by_side(
+    function: Callable[[Job], Result], tasks: Sequence[Job], data: Data, n_jobs: int | None
 ) -> list[Result]:
+    """`map`, for jobs that each fit a model to some of `data`."""
     threads = thread_count(n_jobs)
-    side_by_side = np.prod(data.X.shape) <= _MOST_CELLS_FOR_A_THREAD
+    is_small = np.prod(data.X.shape) <= _MOST_CELLS_FOR_A_THREAD
     with allowing(threads):
-        return each(function, tasks, threads if side_by_side else 1)
+        return each(function, tasks, threads if is_small else 1)
 
 
 def run(
@@ -105,13 +117,13 @@ def run(
     def answer(task: Task) -> NDArray[Any]:
         assert task.split
         tested = _safe_indexing(data.X, task.split.test)
-        outputs = outputs_of(_fit(task, data), tested, task.method, data.class_count)
+        outputs = outputs_of(fit_task(task, data), tested, task.method, data.class_count)
         progress(1)
         return outputs
 
-    return _share(answer, tasks, data, n_jobs)
+    return side_by_side(answer, tasks, data, n_jobs)
 
 
 def fit_all(tasks: Sequence[Task], data: Data, n_jobs: int | None) -> list[Any]:
     """Each task's fitted model."""
-    return _share(lambda task: _fit(task, data), tasks, data, n_jobs)
+    return side_by_side(lambda task: fit_task(task, data), tasks, data, n_jobs)

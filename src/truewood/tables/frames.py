@@ -40,6 +40,11 @@ class Table:
     names: list[Any] | None
 
     @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return self.data.shape
+
+    @property
     def headings(self) -> list[str]:
         """The names as text, or x0, x1 and so on if there are none."""
         return [str(name) for name in self.names or (f"x{at}" for at in range(self.data.shape[1]))]

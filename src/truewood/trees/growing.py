@@ -91,18 +91,19 @@ def _target_ranks(targets: Targets, rules: Rules) -> Ints:
 
 
 class Planter:
-    """Grows one tree after another in the same space, for when each depends on the last."""
+    """Grows a few trees again and again on one thread, in the same working space."""
 
-    def __init__(self, columns: Columns, targets: Targets, rules: Rules, *, exact: bool) -> None:
+    def __init__(
+        self, columns: Columns, targets: Targets, rules: Rules, trees: int, *, exact: bool
+    ) -> None:
         self._columns, self._targets, self._rules = columns, targets, rules
         rows, ranks = targets.row_count, _target_ranks(targets, rules)
         self._workspace = new_workspace(columns, targets, rules, rows, ranks, exact=exact)
-        self._harvest = new_harvest(targets, rules, rows, 1)
+        self._harvest = new_harvest(targets, rules, rows, trees)
 
-    def grow(self, sampling: Sampling, seed: int) -> Trees:
-        """Grow a tree."""
+    def grow(self, sampling: Sampling, seeds: Seeds) -> Trees:
+        """Grow as many trees as the planter was made for."""
         columns, targets, rules = self._columns, self._targets, self._rules
-        seeds = np.array([seed], np.uint64)
         grow_trees(columns, targets, sampling, rules, *self._workspace, seeds, self._harvest)
         return gathered([self._harvest], targets.channels, rules.loss, rules.describe_all)
 

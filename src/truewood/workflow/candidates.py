@@ -1,10 +1,9 @@
-"""The models that `fit` weighs, and how it chooses among them."""
+"""The models that `fit` weighs."""
 
 from typing import Any, NamedTuple
 
 from truewood.estimators import boosting, forest, linear
-from truewood.evaluation.comparison import Comparison
-from truewood.resampling.metrics import METRICS, Metric
+from truewood.resampling.metrics import Metric
 
 
 class Candidate(NamedTuple):
@@ -32,9 +31,3 @@ def new_candidate(name: str, metric: Metric) -> Any:
     if (name, metric.name) == ("boosting", "mae"):
         return CANDIDATES[name].regressor(loss="absolute_error")
     return CANDIDATES[name].regressor()
-
-
-def best_candidate(evaluation: Comparison) -> str:
-    """The one with the best mean score; of equals, the simplest."""
-    choose = max if METRICS[evaluation.metric].higher_is_better else min
-    return choose(CANDIDATES, key=lambda name: evaluation.score(name).mean)

@@ -2,64 +2,107 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from truewood.errors import InputError
-from truewood.evaluation import findings
+from truewood.estimators.base import TableModel, member_seeds
+from truewood.evaluation.choosing import choose
 from truewood.evaluation.comparing import evaluate
+from truewood.evaluation.comparison import Comparison
+from truewood.evaluation.marking import answers_from
+from truewood.evaluation.task import Task
 from truewood.progress import progress_bar
-from truewood.resampling import designs, runner
+from truewood.resampling import runner
 from truewood.resampling.data import Data
-from truewood.resampling.units import group_numbers, renumber, time_numbers
+from truewood.resampling.designs import FOLDS, Design
 from truewood.tables import text
-from truewood.tables.frames import is_text
-from truewood.tables.matrix import Positions
-from truewood.tables.reading import type_columns
-from truewood.workflow.candidates import CANDIDATES, best_candidate, new_candidate
+from truewood.workflow.candidates import CANDIDATES, new_candidate
+from truewood.workflow.damage import findings_of
 from truewood.workflow.model import Model
-from truewood.workflow.sources import cells_of, find_column, find_columns
-from truewood.workflow.task import Task, choose_metric
-
-FEWEST_ROWS = 10
+from truewood.workflow.preparing import Options, Subject, prepare
 
 
-def _check_count(name: str, value: Any, least: int) -> None:
-    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-        raise InputError(f"{name} must be a whole number of at least {least}. Got {value!r}.")
+def _scores(
+    name: str, subject: Subject, data: Data, design: Design, options: Options
+) -> list[float]:
+    """A candidate's score on each split of another design, with seeds of its own."""
+    metric, splits = subject.metric, design.splits
+    model = metric.on_own_scale(new_candidate(name, metric))
+    method = "predict_proba" if data.class_count else "predict"
+    seeds = member_seeds(options.random_state + 1, len(splits))
+    tasks = [runner.Task(model, *pair, method) for pair in zip(splits, seeds, strict=True)]
+    with progress_bar("Checking", len(tasks), shown=options.verbose) as progress:
+        outputs = runner.run(tasks, data, options.n_jobs, progress)
+    return [
+        metric.score(answers_from(data.truth[s.test], o))
+        for s, o in zip(splits, outputs, strict=True)
+    ]
 
 
-def _read_target(cells: pl.Series) -> pl.Series:
-    """Numbers if they spell numbers; any other label stays as it was written."""
-    if cells.dtype == pl.String:
-        typed, form = text.guess(cells, "dmy")
-        cells = typed if form == text.NUMBER else text.read_as(cells, text.TEXT)
-    return cells.fill_nan(None) if cells.dtype.is_float() else cells
+def _seed_sd(name: str, subject: Subject, evaluation: Comparison, options: Options) -> float:
+    """From fitting once more, with another seed, on one split in five and at least two."""
+    count = len(subject.design.splits)
+    again = range(max(0, count - max(2, count // FOLDS)), count)
+    scores = _scores(name, subject, subject.data, subject.design.only(again), options)
+    gaps = np.array(evaluation.records[name].scores)[again] - scores
+    gaps = gaps[~np.isnan(gaps)]
+    return float(np.hypot.reduce(gaps, initial=0) / np.sqrt(2 * len(gaps))) if len(gaps) else np.nan
 
 
-def _classes(target: pl.Series) -> tuple[NDArray[Any], Positions]:
-    """The sorted labels, and each row's position among them."""
-    if is_text(target.dtype) or target.dtype == pl.Decimal or target.dtype == pl.Int128:
-        target = target.cast(pl.String)
-    return target.unique().sort().to_numpy(writable=True), group_numbers(target, len(target))
+def _fitted_on_all(name: str, subject: Subject, options: Options) -> TableModel:
+    data = subject.data
+    if subject.metric.name == "rmsle":
+        data = data._replace(truth=np.log1p(data.truth))
+    task = runner.Task(new_candidate(name, subject.metric), None, options.random_state)
+    with progress_bar("Fitting", 1, shown=options.verbose) as progress:
+        (estimator,) = runner.fit_all([task], data, options.n_jobs)
+        progress(1)
+    if subject.classes is None:
+        return estimator
+    # It was fitted on class numbers, because scikit-learn's contract refuses labels such as 1.5.
+    outputs = replace(estimator.fitted.outputs, classes=[subject.classes])
+    return estimator.adopt(estimator.fitted._replace(outputs=outputs))
 
 
-def _sampled(moments: Positions, sample: int | None, holdout: int, seed: int) -> Positions:
-    """The rows of a quick run, in order: all the held-out ones, and others at random."""
-    order = np.argsort(moments, kind="stable")
-    if sample is None or sample >= len(order):
-        return np.arange(len(order))
-    earlier, latest = np.split(order, [len(order) - holdout])
-    return np.sort(
-        np.append(
-            np.random.default_rng(seed).choice(earlier, sample - holdout, replace=False), latest
+def fit_with(table: Any, target: str, options: Options) -> Model:
+    """`fit`, with its options gathered."""
+    # BLAS would otherwise keep threads of its own spinning beside ours.
+    with threadpool_limits(1):
+        subject, seed = prepare(table, target, options), options.random_state
+        metric = subject.metric
+        candidates = {name: metric.on_own_scale(new_candidate(name, metric)) for name in CANDIDATES}
+        evaluation = evaluate(
+            candidates,
+            subject.data,
+            [metric],
+            subject.design,
+            seed=seed,
+            n_jobs=options.n_jobs,
+            shown=options.verbose,
         )
-    )
+        if evaluation.interrupted:
+            raise KeyboardInterrupt
+        name, optimism = choose(evaluation)
+
+        def rescore(data: Data, design: Design) -> float | None:
+            scores = np.array(_scores(name, subject, data, design, options))
+            return float(np.nanmean(scores)) if not np.isnan(scores).all() else None
+
+        headline = evaluation.score(name).mean - metric.sign * optimism
+        return Model(
+            estimator=_fitted_on_all(name, subject, options),
+            target=subject.target,
+            formats=subject.formats,
+            log_target=metric.name == "rmsle",
+            rows=len(subject.data.truth),
+            evaluation=evaluation,
+            seed_sd=_seed_sd(name, subject, evaluation, options),
+            findings=findings_of(subject, seed, headline, rescore),
+            name=name,
+            optimism=optimism,
+        )
 
 
 def fit(
@@ -69,6 +112,8 @@ def fit(
     time: str | None = None,
     group: str | None = None,
     drop: str | Iterable[str] | None = None,
+    use: str | Iterable[str] | None = None,
+    shuffle: bool = False,
     metric: str | None = None,
     task: Task | None = None,
     holdout: int | None = None,
@@ -77,10 +122,13 @@ def fit(
     n_jobs: int | None = None,
     encoding: str | None = None,
     date_order: text.DateOrder | None = None,
-    verbose: bool = False,
+    verbose: bool | None = None,
 ) -> Model:
     """Score a linear model, a forest, boosting and guessing on rows that they have not seen, then
-    fit the best model on all the rows.
+    fit the simplest of the best on all the rows.
+
+    Leaks and identifiers are left out, and rows that belong together are kept together where that
+    matters. `findings` says what was seen.
 
     Args:
         table: A path to a CSV or Parquet file, or a pandas, polars or Arrow table.
@@ -89,6 +137,8 @@ def fit(
         group: A column that names the entity a row belongs to. No entity is then in both the
             training and the test rows, and the column is not used for predicting.
         drop: Columns not to use.
+        use: Columns to use even if they look like a leak, an identifier or an entity.
+        shuffle: Take the rows as independent, and look for no entities, copies or order in time.
         metric: What to judge by: "brier" for classes and "rmse" for numbers, unless given.
         task: "classification" or "regression", if the target leaves it in doubt.
         holdout: Test on this many last rows (by `time`, if given) instead of cross-validating.
@@ -97,80 +147,7 @@ def fit(
         n_jobs: How many threads to use; all cores, unless given.
         encoding: The file's encoding, if it is detected wrongly.
         date_order: "dmy" or "mdy", for dates that read both ways.
-        verbose: Whether to show progress on standard error.
+        verbose: Whether to show progress on standard error. Unless given, only to a person.
     """
-    _check_count("holdout", holdout, 2)
-    _check_count("sample", sample, FEWEST_ROWS)
-    _check_count("The seed", random_state, 0)
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(f"n_jobs must be a whole number other than 0. Got {n_jobs!r}.")
-    cells = cells_of(table, encoding)
-    target = find_column(target, cells, "to predict")
-    time = None if time is None else find_column(time, cells, "for the time")
-    group = None if group is None else find_column(group, cells, "for the group")
-    if target in (time, group):
-        raise InputError(f"{target!r} is the target, so it cannot also be the time or the group.")
-    left_out = {target, group, *find_columns(drop, cells, "to drop")}
-    if not (used := [name for name in cells.columns if name not in left_out]):
-        raise InputError(f"The table has no column left from which to predict {target!r}.")
-
-    y = _read_target(cells[target])
-    notes = findings.blank_targets(target, y.null_count())
-    cells, y = cells.filter(y.is_not_null()), y.drop_nulls()
-    if (rows := min(len(y), sample or len(y))) < FEWEST_ROWS:
-        raise InputError(
-            f"Only {rows} rows have a {target!r}; a verdict needs at least {FEWEST_ROWS}."
-        )
-    if holdout and holdout > rows - 2:
-        raise InputError(f"Holding out {holdout:,} of {rows:,} rows leaves too few to train on.")
-    judge = choose_metric(y, task, metric)
-    typed, formats = type_columns(
-        cells[list(dict.fromkeys([*used, *filter(None, [time])]))], date_order
-    )
-    notes += findings.numbers_read_as_text(typed[used])
-
-    moments = np.arange(len(y)) if time is None else time_numbers(typed[time], len(y))
-    chosen = _sampled(moments, sample, holdout or 0, random_state)
-    groups = None if group is None else group_numbers(cells[group][chosen], rows)
-    X, y, moments = typed[used][chosen], y[chosen], renumber(moments[chosen])
-    if y.n_unique() < 2:
-        raise InputError(
-            f"{target!r} is {y[0]!r} in all {rows:,} sampled rows. Sample more of them."
-        )
-    data = Data(X, np.empty(0), 0, None, groups, None if time is None else moments)
-    if judge.for_classes:
-        classes, truth = _classes(y)
-        data = data._replace(truth=truth, class_count=len(classes))
-        notes += findings.rare_classes(y)
-    else:
-        data = data._replace(truth=y.cast(pl.Float64).to_numpy())
-
-    if holdout:
-        design = designs.last_rows(holdout, moments, groups)
-    elif time is not None:
-        design = designs.forward(moments, groups)
-    else:
-        design = designs.shuffled(
-            rows, data.truth if judge.for_classes else None, groups, random_state
-        )
-    candidates = {name: judge.on_own_scale(new_candidate(name, judge)) for name in CANDIDATES}
-    log_target = judge.name == "rmsle"
-    # The linear model's BLAS would otherwise keep threads of its own spinning beside ours.
-    with threadpool_limits(1):
-        evaluation, seed_sds = evaluate(
-            candidates, data, judge, design, seed=random_state, n_jobs=n_jobs, shown=verbose
-        )
-        name = best_candidate(evaluation)
-        learned = data._replace(truth=np.log1p(data.truth)) if log_target else data
-        with progress_bar("Fitting", 1, shown=verbose) as progress:
-            (estimator,) = runner.fit_all(
-                [runner.Task(new_candidate(name, judge), None, random_state)], learned, n_jobs
-            )
-            progress(1)
-    if judge.for_classes:
-        outputs = replace(estimator.fitted.outputs, classes=[classes])
-        estimator.adopt(estimator.fitted._replace(outputs=outputs))
-    formats = {name: formats[name] for name in used if name in formats}
-    return Model(
-        estimator, target, formats, log_target, rows, evaluation, seed_sds[name], notes, name
-    )
+    given = {name: value for name, value in locals().items() if name not in ("table", "target")}
+    return fit_with(table, target, Options(**given))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from truewood.errors import InputError
 from truewood.estimators.base import TableModel
 from truewood.evaluation.comparison import BASELINE, Comparison
+from truewood.evaluation.display import Block, Displayed, known
 from truewood.evaluation.findings import Finding
 from truewood.tables.text import DateOrder
 from truewood.workflow.predicting import conform, prediction_table
@@ -18,11 +19,11 @@ from truewood.workflow.wording import describe
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(Displayed):
     """Print it for the verdict in plain words.
 
     Attributes:
-        estimator: The best of the candidates, fitted on all the rows.
+        estimator: The chosen candidate, fitted on all the rows.
         target: The column that it predicts.
         formats: How each column that was text in training was read.
         log_target: Whether the estimator predicts log(1 + target), as it does for RMSLE.
@@ -31,6 +32,7 @@ class Model:
         seed_sd: The standard deviation of a split's score when only the model's seed changes.
         findings: What the user should know about the table.
         name: Which candidate the estimator is: "linear", "forest" or "boosting".
+        optimism: What the headline takes off its score for its having been chosen.
     """
 
     estimator: TableModel
@@ -42,6 +44,7 @@ class Model:
     seed_sd: float
     findings: list[Finding]
     name: str = "forest"
+    optimism: float = 0.0
 
     @property
     def task(self) -> str:
@@ -57,7 +60,7 @@ class Model:
         self, table: Any, *, encoding: str | None = None, date_order: DateOrder | None = None
     ) -> pl.DataFrame:
         """A row for each row of a file or a frame: `prediction`, and each class's probability."""
-        predictions = prediction_table(self.estimator, self._read(table, encoding, date_order))
+        predictions = prediction_table(self.estimator, self.read(table, encoding, date_order))
         return (
             predictions.with_columns(prediction=np.expm1(predictions["prediction"].to_numpy()))
             if self.log_target
@@ -86,41 +89,30 @@ class Model:
             .to_numpy()
         )
 
-    def _read(self, table: Any, encoding: str | None, date_order: DateOrder | None) -> pl.DataFrame:
+    def read(self, table: Any, encoding: str | None, date_order: DateOrder | None) -> pl.DataFrame:
+        """The model's columns of a file or a frame, read as they were in training."""
         return conform(cells_of(table, encoding), self.estimator.schema, self.formats, date_order)
 
     def to_dict(self) -> dict[str, Any]:
         """The verdict as plain data: what `truewood fit --json` prints."""
         evaluation = self.evaluation
-        score, verdict = evaluation.score(self.name), evaluation.verdict(self.name, BASELINE)
-        companions = evaluation.records[self.name].companions
         return {
             "target": self.target,
             "rows": self.rows,
             "columns": self.estimator.schema.names,
             "task": self.task,
             "classes": self.classes_.tolist() if self.task == "classification" else None,
-            "metric": evaluation.metric,
             "design": evaluation.design,
             "model": self.name,
-            "score": score.mean,
-            "low": score.low,
-            "high": score.high,
-            "seed_sd": None if np.isnan(self.seed_sd) else self.seed_sd,
-            "other_scores": {
-                name: value for name, value in companions.items() if not np.isnan(value)
-            },
+            **evaluation.against_baseline(self.name, self.optimism),
+            "optimism": self.optimism,
+            "seed_sd": known(self.seed_sd),
             "candidates": {
                 name: evaluation.score(name).mean for name in evaluation.records if name != BASELINE
             },
-            "baseline": evaluation.score(BASELINE).mean,
-            "outcome": verdict.outcome,
-            "difference": verdict.difference,
-            "difference_low": verdict.low,
-            "difference_high": verdict.high,
-            "p_value": verdict.p_value,
+            "failures": evaluation.failures,
             "findings": [asdict(finding) for finding in self.findings],
         }
 
-    def __repr__(self) -> str:
+    def _blocks(self) -> list[Block]:
         return describe(self.to_dict())

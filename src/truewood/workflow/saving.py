@@ -37,6 +37,6 @@ def load(path: FilePath) -> Any:
         estimator = rebuild_estimator(description["estimator"], tensors)
         if (workflow := description.get("workflow")) is None:
             return estimator
-        evaluation = Comparison.from_dict(workflow.pop("evaluation"))
+        evaluation = Comparison.from_fields(workflow.pop("evaluation"))
         findings = [Finding(**finding) for finding in workflow.pop("findings")]
         return Model(estimator, evaluation=evaluation, findings=findings, **workflow)

@@ -1,74 +1,85 @@
 """A verdict in plain words."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
+from truewood.evaluation.comparison import NO_INTERVAL
+from truewood.evaluation.display import Block, formatter
 from truewood.resampling.metrics import METRICS
 from truewood.workflow.candidates import CANDIDATES
 
-_HEADLINES = {
+HEADLINES = {
     "better": "{model} predicts {target} better than guessing.",
     "worse": "{model} predicts {target} worse than guessing.",
-    "undecided": (
-        "Undecided: these rows do not show that any model predicts {target} better than guessing."
-    ),
+    "undecided": ("Undecided: these rows do not show that {target} can be predicted."),
 }
 
 
-def _formatter(width: float, size: float) -> Callable[[float], str]:
-    """Write numbers with enough decimals to show two digits of an interval's width."""
-    scale = width or abs(size) or 1.0
-    decimals = max(
-        0, 1 - math.floor(math.log10(scale)), 2 - math.floor(math.log10(abs(size) or 1.0))
-    )
-    return (f"{{:,.{decimals}f}}" if decimals < 10 and abs(size) < 1e15 else "{:.3g}").format
+def number_format(result: dict[str, Any]) -> Callable[[float], str]:
+    """How to write a result's scores."""
+    low, high = ("difference_low", "difference_high") if result["low"] is None else ("low", "high")
+    return formatter(result[high] - result[low], result["baseline"])
 
 
-def describe(result: dict[str, Any]) -> str:
-    """What `Model.to_dict` holds, for a person to read."""
-    metric = METRICS[result["metric"]]
-    number = _formatter(result["high"] - result["low"], result["baseline"])
-    sign = 1 if metric.higher_is_better else -1
+def score_lines(result: dict[str, Any]) -> dict[str, str]:
+    """The score, the baseline's, the gain and the other scores, each under its label."""
+    metric, number = METRICS[result["metric"]], number_format(result)
     gain_low, gain_high = sorted(
-        sign * result[key] for key in ("difference_low", "difference_high")
+        metric.sign * result[key] for key in ("difference_low", "difference_high")
+    )
+    interval = (
+        "no interval"
+        if result["low"] is None
+        else f"95% interval {number(result['low'])} to {number(result['high'])}"
     )
     others = [
         f"accuracy {value:.1%}" if name == "accuracy" else f"{METRICS[name].title} {value:.3f}"
         for name, value in result["other_scores"].items()
     ]
-    kind = f"{len(result['classes'])} classes" if result["classes"] else "a number"
-    columns, luck = len(result["columns"]), result["seed_sd"]
-    size = f"{result['rows']:,} rows and {columns:,} column{'s' * (columns > 1)}"
-    lines = {
-        metric.title[0].upper() + metric.title[1:]: (
-            f"{number(result['score'])}  (95% interval {number(result['low'])} to "
-            f"{number(result['high'])}; "
-            f"{'higher' if metric.higher_is_better else 'lower'} is better)"
-        ),
+    direction = "higher" if metric.higher_is_better else "lower"
+    return {
+        metric.title[0].upper()
+        + metric.title[1:]: f"{number(result['score'])}  ({interval}; {direction} is better)",
         "Guessing": number(result["baseline"]),
         "Gain": (
-            f"{number(sign * result['difference'])}  (95% interval {number(gain_low)} to "
+            f"{number(metric.sign * result['difference'])}  (95% interval {number(gain_low)} to "
             f"{number(gain_high)})"
         ),
         "Also": ", ".join(others),
-        "Chosen from": ", ".join(
-            f"{name} {number(score)}" for name, score in result["candidates"].items()
-        ),
-        "Seed luck": f"another seed moves one test's score by about {number(luck)}" if luck else "",
-        "Tested on": result["design"],
-        "Fitted on": f"{size}, to predict {kind}",
     }
-    width = max(map(len, lines))
-    table = [f"  {label:{width}}  {value}" for label, value in lines.items() if value]
-    notes = [f"Note: {finding['message']}" for finding in result["findings"]]
-    paragraphs = [
-        [
-            _HEADLINES[result["outcome"]].format(
-                model=CANDIDATES[result["model"]].title, target=result["target"]
-            )
-        ],
-        table,
-        notes,
+
+
+def laid_out(headline: str, lines: dict[str, str], result: dict[str, Any]) -> list[Block]:
+    """A headline, a table of the lines that say something, and the result's notes."""
+    notes = [finding["message"] for finding in result["findings"]]
+    notes += [f"{name} failed: {error}" for name, error in result.get("failures", {}).items()]
+    notes += [NO_INTERVAL] * (result["low"] is None)
+    return [
+        headline,
+        [[*line] for line in lines.items() if line[1]],
+        "\n".join(f"Note: {note}" for note in notes),
     ]
-    return "\n\n".join("\n".join(paragraph) for paragraph in paragraphs if paragraph)
+
+
+def describe(result: dict[str, Any]) -> list[Block]:
+    """What `Model.to_dict` holds, for a person to read."""
+    number, candidates, luck = number_format(result), result["candidates"], result["seed_sd"]
+    sign, columns = METRICS[result["metric"]].sign, len(result["columns"])
+    is_top = max(candidates, key=lambda name: sign * candidates[name]) == result["model"]
+    kind = f"{len(result['classes'])} classes" if result["classes"] else "a number"
+    lines = {
+        **score_lines(result),
+        "Candidates": ", ".join(f"{name} {number(score)}" for name, score in candidates.items())
+        + "; the simplest that cannot be told from the best is kept" * (not is_top),
+        "Seed luck": ""
+        if luck is None
+        else f"another seed moves one test's score by about {number(luck)}"
+        if luck
+        else "none",
+        "Tested on": result["design"],
+        "Fitted on": f"{result['rows']:,} rows and {columns:,} column{'s' * (columns > 1)}, to predict {kind}",
+    }
+    headline = HEADLINES[result["outcome"]].format(
+        model=CANDIDATES[result["model"]].title, target=result["target"]
+    )
+    return laid_out(headline, lines, result)

@@ -1,13 +1,16 @@
 """Decide whether a target is classes or numbers, and refuse one that cannot be learned."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import polars as pl
+from numpy.typing import NDArray
 
 from truewood.errors import InputError
 from truewood.resampling.metrics import METRICS, Metric, metric_named
+from truewood.resampling.units import group_numbers
 from truewood.tables import text
 from truewood.tables.frames import is_text
+from truewood.tables.matrix import Positions
 
 Task: TypeAlias = Literal["classification", "regression"]
 
@@ -16,7 +19,7 @@ _MOST_CODED_CLASSES = 30
 _FEWEST_ROWS_PER_CODE = 3
 
 
-def _looks_like_classes(target: pl.Series) -> bool:
+def looks_like_classes(target: pl.Series) -> bool:
     """Numbers are class codes if there are two of them, or if a few count up from 0 or 1 with
     hardly a gap and none is very rare. Ratings from 3 to 9 are not, nor counts with a long tail."""
     if not target.dtype.is_numeric():
@@ -30,6 +33,13 @@ def _looks_like_classes(target: pl.Series) -> bool:
         and codes[-1] - codes[0] <= len(codes)
         and (counts["count"] >= _FEWEST_ROWS_PER_CODE).all()
     )
+
+
+def classes_of(target: pl.Series) -> tuple[NDArray[Any], Positions]:
+    """The sorted labels, and each row's position among them."""
+    if is_text(target.dtype) or target.dtype == pl.Decimal or target.dtype == pl.Int128:
+        target = target.cast(pl.String)
+    return target.unique().sort().to_numpy(writable=True), group_numbers(target, len(target))
 
 
 def _check_classes(target: pl.Series) -> None:
@@ -51,7 +61,8 @@ def _check_classes(target: pl.Series) -> None:
         )
 
 
-def _check_numbers(target: pl.Series, metric: Metric) -> None:
+def check_numbers(target: pl.Series, metric: Metric) -> None:
+    """Refuse a target that is not numbers that the metric can take."""
     if is_text(target.dtype):
         found = text.first_misfit(target.cast(pl.String), [text.NUMBER])
         raise InputError(
@@ -82,7 +93,7 @@ def choose_metric(target: pl.Series, task: Task | None, name: str | None) -> Met
             "learn."
         )
     if name is None:
-        for_classes = _looks_like_classes(target) if task is None else task == "classification"
+        for_classes = looks_like_classes(target) if task is None else task == "classification"
         metric = METRICS["brier" if for_classes else "rmse"]
     else:
         metric = metric_named(name)
@@ -91,5 +102,5 @@ def choose_metric(target: pl.Series, task: Task | None, name: str | None) -> Met
     if metric.for_classes:
         _check_classes(target)
     else:
-        _check_numbers(target, metric)
+        check_numbers(target, metric)
     return metric

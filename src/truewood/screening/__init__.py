@@ -1,0 +1,1 @@
+"""Look through a table for what would make a score a lie."""

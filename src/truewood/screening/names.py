@@ -1,0 +1,144 @@
+"""What a column's name hints at. A hint lowers the bar for evidence from the rows, or raises it."""
+
+import re
+
+KEYS = frozenset(
+    [
+        "id",
+        "ids",
+        "uuid",
+        "guid",
+        "key",
+        "identifier",
+        "index",
+        "idx",
+        "unnamed",
+        "row",
+        "rownames",
+        "serial",
+    ]
+)
+ENTITIES = frozenset(
+    [
+        "account",
+        "applicant",
+        "borrower",
+        "card",
+        "client",
+        "customer",
+        "device",
+        "driver",
+        "employee",
+        "household",
+        "listing",
+        "machine",
+        "member",
+        "participant",
+        "patient",
+        "person",
+        "player",
+        "policy",
+        "respondent",
+        "session",
+        "speaker",
+        "student",
+        "subject",
+        "user",
+        "vehicle",
+        "visitor",
+    ]
+)
+_LABELS = frozenset(["name", "no", "nr", "num", "number", "code", "ref", "hash", "email"])
+CATEGORIES = frozenset(
+    [
+        "area",
+        "brand",
+        "category",
+        "channel",
+        "city",
+        "class",
+        "country",
+        "county",
+        "department",
+        "desc",
+        "description",
+        "district",
+        "genre",
+        "group",
+        "industry",
+        "kind",
+        "level",
+        "make",
+        "model",
+        "neighborhood",
+        "neighbourhood",
+        "occupation",
+        "postcode",
+        "postal",
+        "product",
+        "province",
+        "region",
+        "segment",
+        "series",
+        "state",
+        "status",
+        "town",
+        "type",
+        "zip",
+        "zipcode",
+        "zone",
+    ]
+)
+TIMES = frozenset(
+    [
+        "date",
+        "datetime",
+        "day",
+        "epoch",
+        "period",
+        "t",
+        "time",
+        "timestamp",
+        "ts",
+        "week",
+        "month",
+        "year",
+        "yr",
+        "step",
+    ]
+)
+PREDICTIONS = frozenset(
+    [
+        "pred",
+        "predicted",
+        "prediction",
+        "predictions",
+        "prob",
+        "proba",
+        "probabilities",
+        "probability",
+        "yhat",
+    ]
+)
+PLANS = frozenset(["due", "estimated", "expected", "planned", "promised", "sched", "scheduled"])
+
+
+def words(name: str) -> set[str]:
+    """`customerID`, `Customer id` and `customer_id` all give the same two."""
+    return {
+        word.lower() for word in re.findall(r"ID(?=[a-z]{2})|[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    }
+
+
+def names_entity(name: str) -> bool:
+    """`customer`, `patient_no` or `userID`, but not `customer_age`."""
+    own = words(name)
+    return (bool(own & ENTITIES) and own <= ENTITIES | KEYS | _LABELS) or name.lower().removesuffix(
+        "id"
+    ) in ENTITIES
+
+
+def names_key(name: str) -> bool:
+    """Whether the values would be labels of rows or of things, and not amounts."""
+    own = words(name)
+    return bool(own & (KEYS - {"index", "row"})) or own <= KEYS or names_entity(name)

@@ -1,0 +1,224 @@
+"""From a raw table and some options to the rows, columns and splits on which models are judged."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from truewood.errors import InputError
+from truewood.estimators.settings import check_values
+from truewood.evaluation import findings
+from truewood.evaluation.findings import Finding
+from truewood.evaluation.task import Task, choose_metric, classes_of
+from truewood.resampling import designs
+from truewood.resampling.data import Data
+from truewood.resampling.designs import Design
+from truewood.resampling.metrics import Metric
+from truewood.resampling.units import group_numbers, renumber, time_numbers
+from truewood.screening.screen import Screening, screen
+from truewood.tables import text
+from truewood.tables.frames import label_of
+from truewood.tables.matrix import Positions
+from truewood.tables.reading import type_columns
+from truewood.threads import allowing, thread_count
+from truewood.workflow.sources import cells_of, find_column, find_columns
+
+FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The arguments of `fit`, which explains them."""
+
+    time: str | None = None
+    group: str | None = None
+    drop: str | Iterable[str] | None = None
+    use: str | Iterable[str] | None = None
+    shuffle: bool = False
+    metric: str | None = None
+    task: Task | None = None
+    holdout: int | None = None
+    sample: int | None = None
+    random_state: int = 0
+    n_jobs: int | None = None
+    encoding: str | None = None
+    date_order: text.DateOrder | None = None
+    verbose: bool | None = None
+
+    def check(self) -> None:
+        """Refuse what is wrong whatever the table."""
+        for name, value, least in (
+            ("holdout", self.holdout, 2),
+            ("sample", self.sample, FEWEST_ROWS),
+            ("The seed", self.random_state, 0),
+        ):
+            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+                raise InputError(
+                    f"{name} must be a whole number of at least {least}. Got {value!r}."
+                )
+        check_values(n_jobs=self.n_jobs)
+        if self.shuffle and (self.time or self.group or self.holdout):
+            raise InputError(
+                "shuffle says that the rows are independent, so it goes with no time, group or "
+                "holdout."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A table that is ready to be learned from."""
+
+    target: str
+    classes: NDArray[Any] | None
+    metric: Metric
+    formats: dict[str, str]
+    whole: pl.DataFrame  # with the columns that the screening took out
+    screening: Screening
+    design: Design
+    notes: list[Finding]
+
+    @property
+    def data(self) -> Data:
+        """The honest columns, and the target as numbers."""
+        return self.screening.data
+
+    @property
+    def labelled(self) -> Data:
+        """`data`, with the classes known as text, which is how a file of settings can name them."""
+        if self.classes is None:
+            return self.data
+        labels = np.array([label_of(label) for label in self.classes], object)
+        return self.data._replace(labels=labels)
+
+
+def _read_target(cells: pl.Series) -> pl.Series:
+    """Numbers if they spell numbers; any other label stays as it was written."""
+    if cells.dtype == pl.String:
+        typed, form = text.guess(cells, "dmy")
+        cells = typed if form == text.NUMBER else text.read_as(cells, text.TEXT)
+    return cells.fill_nan(None) if cells.dtype.is_float() else cells
+
+
+def rows_with_target(
+    cells: pl.DataFrame, target: str
+) -> tuple[pl.DataFrame, pl.Series, list[Finding]]:
+    """The rows whose target is not blank, that target, and a finding if some were left out."""
+    y = _read_target(cells[target])
+    if y.count() < FEWEST_ROWS:
+        raise InputError(
+            f"Only {y.count()} rows have a {target!r}; a verdict needs at least {FEWEST_ROWS}."
+        )
+    return (
+        cells.filter(y.is_not_null()),
+        y.drop_nulls(),
+        findings.blank_targets(target, y.null_count()),
+    )
+
+
+def _sampled(moments: Positions, sample: int | None, holdout: int, seed: int) -> Positions:
+    """The rows of a quick run, in order: all the held-out ones, and others at random."""
+    order = np.argsort(moments, kind="stable")
+    if sample is None or sample >= len(order):
+        return np.arange(len(order))
+    earlier, latest = np.split(order, [len(order) - holdout])
+    return np.sort(
+        np.append(
+            np.random.default_rng(seed).choice(earlier, sample - holdout, replace=False), latest
+        )
+    )
+
+
+def design_for(data: Data, holdout: int | None, seed: int) -> Design:
+    """The default splits that respect the data's groups and times."""
+    if holdout:
+        moments = np.arange(len(data.truth)) if data.moments is None else data.moments
+        return designs.last_rows(holdout, moments, data.groups)
+    return (
+        designs.folded(data, seed)
+        if data.moments is None
+        else designs.forward(data.moments, data.groups)
+    )
+
+
+class _Roles(NamedTuple):
+    target: str
+    time: str | None
+    group: str | None
+    used: list[str]
+    trusted: list[str]
+
+
+def _roles(cells: pl.DataFrame, target: str, options: Options) -> _Roles:
+    """The columns that the options name, as the table spells them."""
+    target = find_column(target, cells, "to predict")
+    time = None if options.time is None else find_column(options.time, cells, "for the time")
+    group = None if options.group is None else find_column(options.group, cells, "for the group")
+    if target in (time, group):
+        raise InputError(f"{target!r} is the target, so it cannot also be the time or the group.")
+    trusted, dropped = (
+        find_columns(options.use, cells, "to use"),
+        find_columns(options.drop, cells, "to drop"),
+    )
+    if both := [name for name in trusted if name in (target, *dropped)]:
+        raise InputError(
+            f"{both[0]!r} cannot be used, because it is "
+            f"{'the target' if both[0] == target else 'also dropped'}."
+        )
+    left_out = {target, group, *dropped}.difference(trusted)
+    if not (used := [name for name in cells.columns if name not in left_out]):
+        raise InputError(f"The table has no column left from which to predict {target!r}.")
+    return _Roles(target, time, group, used, trusted)
+
+
+def prepare(table: Any, target: str, options: Options) -> Subject:
+    """Read, check and screen a table."""
+    options.check()
+    holdout, seed = options.holdout, options.random_state
+    cells = cells_of(table, options.encoding)
+    target, time, group, used, trusted = _roles(cells, target, options)
+    cells, y, notes = rows_with_target(cells, target)
+    rows = min(len(y), options.sample or len(y))
+    if holdout and holdout > rows - 2:
+        raise InputError(f"Holding out {holdout:,} of {rows:,} rows leaves too few to train on.")
+    metric = choose_metric(y, options.task, options.metric)
+    typed, formats = type_columns(
+        cells[list(dict.fromkeys([*used, *filter(None, [time])]))], options.date_order
+    )
+
+    moments = np.arange(len(y)) if time is None else time_numbers(typed[time], len(y))
+    chosen = _sampled(moments, options.sample, holdout or 0, seed)
+    X, y = typed[used][chosen], y[chosen]
+    if y.n_unique() < 2:
+        raise InputError(
+            f"{target!r} is {y[0]!r} in all {rows:,} sampled rows. Sample more of them."
+        )
+    classes, truth = classes_of(y) if metric.for_classes else (None, y.cast(pl.Float64).to_numpy())
+    data = Data(
+        X,
+        truth,
+        0 if classes is None else len(classes),
+        groups=None if group is None else group_numbers(cells[group][chosen], rows),
+        moments=None if time is None else renumber(moments[chosen]),
+    )
+    is_open = not (options.shuffle or time or group or holdout)
+    with allowing(thread_count(options.n_jobs)):
+        screening = screen(
+            data, trusted={*trusted, *filter(None, [time])}, finds_structure=is_open, seed=seed
+        )
+    notes += findings.numbers_read_as_text(typed[used])
+    notes += findings.rare_classes(y) if metric.for_classes else []
+    formats = {name: formats[name] for name in screening.data.X.columns if name in formats}
+    return Subject(
+        target,
+        classes,
+        metric,
+        formats,
+        X,
+        screening,
+        design_for(screening.data, holdout, seed),
+        notes,
+    )

@@ -1,0 +1,161 @@
+"""A saved model on later rows whose target is known."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from truewood.errors import InputError, listing
+from truewood.evaluation import findings
+from truewood.evaluation.comparing import sheet_from
+from truewood.evaluation.comparison import BASELINE, Comparison
+from truewood.evaluation.display import Block, Displayed
+from truewood.evaluation.marking import answers_from, answers_of
+from truewood.evaluation.recording import comparison_of
+from truewood.evaluation.task import check_numbers
+from truewood.files import FilePath
+from truewood.resampling.data import Data, Split
+from truewood.resampling.designs import single
+from truewood.resampling.metrics import Answers, Metric
+from truewood.resampling.runner import Task, fit_task
+from truewood.resampling.scorers import plain_metric
+from truewood.resampling.units import group_numbers
+from truewood.tables.categories import CategoryColumn
+from truewood.tables.frames import label_of
+from truewood.tables.matrix import Positions
+from truewood.tables.reading import read_cells
+from truewood.workflow import wording
+from truewood.workflow.batch import predictions_of
+from truewood.workflow.model import Model
+from truewood.workflow.preparing import Options, rows_with_target
+from truewood.workflow.saving import load
+from truewood.workflow.sources import find_column
+
+_MODEL = "model"
+
+
+@dataclass(frozen=True, repr=False)
+class Scored(Displayed):
+    """What `truewood score` prints."""
+
+    result: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain data."""
+        return self.result
+
+    def _blocks(self) -> list[Block]:
+        result, number = self.result, wording.number_format(self.result)
+        lines = {**wording.score_lines(result), "Tested on": f"{result['rows']:,} rows"}
+        if result["expected"] is not None:
+            lines["Expected"] = (
+                f"{number(result['expected'])}, from its validation; {_CHANGES[result['change']]}"
+            )
+        return wording.laid_out(
+            wording.HEADLINES[result["outcome"]].format(model="The model", target=result["target"]),
+            lines,
+            result,
+        )
+
+
+_CHANGES = {
+    "better": "it does better on these rows",
+    "worse": "it does worse on these rows",
+    "undecided": "the gap may be luck",
+}
+
+
+def _class_answers(y: pl.Series, classes: NDArray[Any], predictions: pl.DataFrame) -> Answers:
+    """A label that the model never met is one more class, to which it gives no probability."""
+    known_labels = CategoryColumn("", [label_of(label) for label in classes], [])
+    truth = known_labels.codes(y)
+    if (is_new := truth == len(classes)).all():
+        raise InputError(
+            f"{y.name!r} holds {listing(y.unique().sort().to_list())}, but the model's classes "
+            f"are {listing(classes.tolist())}."
+        )
+    shares = predictions.drop("prediction").to_numpy()
+    shares = (
+        np.pad(shares, [(0, 0), (0, int(is_new.any()))])
+        if shares.size
+        else np.full((len(y), truth.max() + 1), np.nan)
+    )
+    return Answers(truth, known_labels.codes(predictions["prediction"]), shares)
+
+
+def _change(
+    model: Any, metric: Metric, score: float, reach: float
+) -> tuple[float | None, str | None]:
+    """The score that validation promised, and whether this one lies beyond the luck of both."""
+    if not (isinstance(model, Model) and model.evaluation.metric == metric.name):
+        return None, None
+    expected = model.to_dict()["score"]
+    if abs(score - expected) <= np.hypot(reach, model.evaluation.estimate(model.name).reach):
+        return expected, "undecided"
+    return expected, "better" if metric.sign * (score - expected) > 0 else "worse"
+
+
+def _metric_for(
+    model: Any, name: str | None, classes: NDArray[Any] | None, predictions: pl.DataFrame
+) -> Metric:
+    if name is None and isinstance(model, Model):
+        name = model.evaluation.metric
+    has_shares = predictions.width > 1
+    default = "rmse" if classes is None else "brier" if has_shares else "accuracy"
+    metric = plain_metric(name or default, for_classes=classes is not None)
+    if metric.reads in ("ranks", "probabilities") and not has_shares:
+        raise InputError(f"The model gives no probabilities, which the {metric.title} needs.")
+    return metric
+
+
+def _against_guessing(answers: Answers, groups: Positions | None, metric: Metric) -> Comparison:
+    """Guessing learns from the very rows that it is tested on, which can only help it."""
+    data = Data(
+        np.empty((len(answers.truth), 0)), answers.truth, answers.shares.shape[1], groups=groups
+    )
+    # Shuffled, or else a file that is sorted by its target would seem to vary wildly.
+    rows = np.random.default_rng(0).permutation(len(answers.truth))
+    design, tested = single("these rows", Split(rows, rows), groups), data.take(rows)
+    guess = fit_task(Task(metric.baseline(data.classes), None, 0), data)
+    both = {_MODEL: answers.take(rows), BASELINE: answers_of(guess, tested, [metric])}
+    sheets = {name: [sheet_from(own, None, tested, [metric], design)] for name, own in both.items()}
+    return comparison_of(sheets, [metric], data, design)
+
+
+def score_file(
+    model_path: FilePath, table: FilePath, target: str | None, options: Options
+) -> Scored:
+    """Score a saved model against the best guess that these same rows allow."""
+    model, cells = load(model_path), read_cells(table, options.encoding)
+    if (target := target or getattr(model, "target", None)) is None:
+        raise InputError(f"{model_path} is a bare estimator, which knows no target. Pass --target.")
+    cells, y, notes = rows_with_target(cells, find_column(target, cells, "to score against"))
+    predictions = predictions_of(model, cells, options.date_order)
+    if "prediction" not in predictions.columns:
+        raise InputError(f"{model_path} predicts several outputs, and only one can be scored.")
+    classes = getattr(model.estimator if isinstance(model, Model) else model, "classes_", None)
+    metric = _metric_for(model, options.metric, classes, predictions)
+    if classes is None:
+        check_numbers(y, metric)
+        answers = answers_from(y.cast(pl.Float64).to_numpy(), predictions["prediction"].to_numpy())
+    else:
+        answers = _class_answers(y, classes, predictions)
+        notes += findings.new_classes(y.filter(answers.truth == len(classes)))
+    group = options.group and find_column(options.group, cells, "for the group")
+    comparison = _against_guessing(
+        answers, group_numbers(cells[group], len(y)) if group else None, metric
+    )
+    found = comparison.estimate(_MODEL)
+    expected, change = _change(model, metric, found.mean, found.reach)
+    return Scored(
+        {
+            "target": y.name,
+            "rows": len(y),
+            **comparison.against_baseline(_MODEL),
+            "expected": expected,
+            "change": change,
+            "findings": [asdict(note) for note in notes],
+        }
+    )
