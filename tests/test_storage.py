@@ -139,7 +139,9 @@ def test_a_workflow_model_keeps_its_verdict(shop, tmp_path):
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.tw")), ids=lambda path: path.stem)
 def test_files_of_every_released_format_predict_as_they_did(path):
-    rows = pl.read_parquet(FIXTURES / "rows.parquet")
+    rows = pl.read_parquet(FIXTURES / "rows.parquet").hstack(
+        pl.read_parquet(FIXTURES / "v2.parquet")
+    )
     predicted = pl.Series(path.stem, tw.load(path).predict(rows))
     assert_series_equal(predicted, rows[path.stem], rel_tol=1e-12)
 

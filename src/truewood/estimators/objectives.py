@@ -8,6 +8,7 @@ from scipy.special import expit, xlogy
 from truewood.errors import InputError
 from truewood.estimators.outputs import Outputs
 from truewood.kernels.boosting.records import HUBER, LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED
+from truewood.kernels.functions import softmax_rows
 from truewood.kernels.records import Floats
 
 NUMBER_LOSSES = {
@@ -32,8 +33,9 @@ def inverse_link(outputs: Outputs, scores: Floats) -> Floats:
         return np.exp(scores) if outputs.criterion == "poisson" else scores
     if scores.shape[1] == 1 and len(outputs.classes[0]) == 2:
         return expit(scores)
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    shares = np.array(scores, np.float64, order="C")
+    softmax_rows(shares)
+    return shares
 
 
 @dataclass(frozen=True, eq=False)

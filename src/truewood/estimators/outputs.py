@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -124,12 +125,12 @@ class Outputs:
         """The kind of loss that the grower minimises."""
         return {**CLASS_LOSSES, **NUMBER_LOSSES}[self.criterion]
 
-    @property
+    @cached_property
     def widths(self) -> list[int]:
         """How many numbers describe each output."""
         return [len(classes) for classes in self.classes] or [1] * self.count
 
-    @property
+    @cached_property
     def _second_class_only(self) -> bool:
         """Gini on two classes is twice the variance of one indicator, so one channel will do."""
         return self.criterion == "gini" and self.widths == [2]

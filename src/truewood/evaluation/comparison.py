@@ -128,8 +128,8 @@ class Comparison(Displayed):
         found, skewness, judge = self.estimate(model), self._record(model).skewness, self.judge
         if abs(skewness) > _WILDEST_SKEWNESS and not judge.for_classes:
             return Score(found.mean, math.nan, math.nan)
-        low = found.mean - found.reach * stretch(-skewness)
-        high = found.mean + found.reach * stretch(skewness)
+        low = found.mean - found.reach * stretch(-skewness, self.metric)
+        high = found.mean + found.reach * stretch(skewness, self.metric)
         if judge.for_classes and self.cases and not self.scorer:
             unseen = _UNSEEN_CASES / self.cases
             low, high = (

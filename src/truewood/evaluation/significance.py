@@ -9,6 +9,8 @@ from scipy.special import stdtr, stdtrit
 from truewood.errors import InputError
 from truewood.kernels.records import Floats
 
+_STRETCH, _STRETCH_OF_MAE = 2.0, 3.5
+
 
 class Evidence(NamedTuple):
     """What is known of one model's score. The difference of two is evidence on their difference."""
@@ -79,13 +81,10 @@ def skewness_of_mean(values: Floats) -> float:
         return float(np.nan_to_num((gaps**3).sum() / (gaps**2).sum() ** 1.5))
 
 
-def stretch(skewness: float) -> float:
-    """What an interval's reach is multiplied by, on the side to which the skewness points.
+def stretch(skewness: float, metric: str) -> float:
+    """What an interval's reach is multiplied by, on a side to which the skewness points.
 
     A sample that happens to lack the tail's largest values has both too low a mean and too small
-    a spread. The constants were fitted by simulation.
+    a spread. The rates were fitted by simulation; absolute errors show less of the same tail.
     """
-    return math.exp(STRETCH * skewness)
-
-
-STRETCH = 1.5
+    return math.exp((_STRETCH_OF_MAE if metric == "mae" else _STRETCH) * max(skewness, 0))

@@ -77,10 +77,11 @@ def fill_bins(
     """Bin the (start, step, count) `source` of `values`, by the edges that begin at `first`."""
     start, step, count = source
     landmarks = gather(edges, lane_numbers() * LANES + (first + LANES - 1))
+    is_short = edges[first + LANES - 1] == LARGEST
     for at in range(count):
         value = values[start + at * step]
         value = -LARGEST if value < -LARGEST else LARGEST if value > LARGEST else value
-        near = LANES * count_flags(landmarks < value)
+        near = 0 if is_short else LANES * count_flags(landmarks < value)
         bins[to + at] = near + count_flags(load(edges, first + near, LANES) < value)
 
 

@@ -1,10 +1,11 @@
-"""Functions of vectors, in plain arithmetic so that every CPU gives the same bits."""
+"""Mathematical functions. Those of vectors are plain arithmetic, the same on every CPU."""
 
 import math
 
 import numpy as np
 
-from truewood.kernels.compiling import inlined
+from truewood.kernels.compiling import inlined, kernel
+from truewood.kernels.records import Floats
 from truewood.kernels.vectors import (
     Vector,
     convert,
@@ -76,3 +77,17 @@ def exp(values: Vector) -> Vector:
     return _polynomial(powers - whole, _EXP_SERIES) * reinterpret(
         (convert(whole, np.int32) + 127) << 23, np.float32
     )
+
+
+@kernel
+def softmax_rows(scores: Floats) -> None:
+    """Turn each row into probabilities, in place. NumPy is slow along so short an axis."""
+    for row in scores:
+        highest, total = -np.inf, 0.0
+        for score in row:
+            highest = max(highest, score)
+        for at in range(len(row)):
+            row[at] = math.exp(row[at] - highest)
+            total += row[at]
+        for at in range(len(row)):
+            row[at] /= total

@@ -18,6 +18,8 @@ _MOST_REPEATS = 5
 _ROWS_FOR_ONE_REPEAT = 20_000
 TIME_BLOCKS = 10
 _HOLDOUT_PARTS = 20
+_GROUP_CAUTION = 1.3
+"""With few groups the plain correction names slightly too many false winners."""
 _ALLOWANCE, _ALLOWANCE_IN_TIME = 1.2, 1.2
 """How much more a mean score varies than if its test rows were independent, by simulation."""
 
@@ -31,12 +33,17 @@ class Design:
     stratified: bool = False
     parts: Positions | None = None
     spread_factor: float = math.inf  # a mean score's variance over that of the splits' scores
+    grouped: bool = False
 
     @property
     def overlap(self) -> float:
         """Test rows per training row: Nadeau and Bengio's measure of how alike the splits are."""
         tested, trained = (sum(len(split[side]) for split in self.splits) for side in (1, 0))
-        return 0.0 if self.parts is not None else tested / trained
+        return (
+            0.0
+            if self.parts is not None
+            else tested / trained * (_GROUP_CAUTION if self.grouped else 1)
+        )
 
     @property
     def score_overlap(self) -> float:
@@ -48,7 +55,9 @@ class Design:
         if len(kept) >= len(self.splits):
             return self
         description = f"{len(kept)} split{'s' * (len(kept) > 1)} of {self.description}"
-        return Design(description, [self.splits[at] for at in kept], self.stratified)
+        return Design(
+            description, [self.splits[at] for at in kept], self.stratified, grouped=self.grouped
+        )
 
 
 def apart(train: Positions, test: Positions, groups: Positions | None) -> Split:
@@ -103,6 +112,7 @@ def folded(data: Data, seed: int | None, folds: int = FOLDS, repeats: int | None
         splitter is StratifiedKFold,
         None,
         factor,
+        splitter is GroupKFold,
     )
 
 

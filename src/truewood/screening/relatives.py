@@ -16,6 +16,7 @@ _LARGEST_ENTITY = 0.1
 _MOST_WITNESSES = 30
 _CLOSE, _SAME = 0.7, 0.9
 _COPIED_SHARE, _FEWEST_COPIES, _OVER_COINCIDENCE = 0.01, 5, 10
+_MOST_DISAGREEING = 0.02
 _MOST_CLOCKS = 2
 
 
@@ -69,7 +70,8 @@ def _entity_strength(
         return strength
     witnesses = _witnesses(columns, name)
     carried = sum(column.likeness(kin, strangers) >= _CLOSE for column in witnesses)
-    is_fingerprinted = carried >= max(min(2, len(witnesses)), len(witnesses) / 3, 1)
+    needed = len(witnesses) * (1 if is_key or key.is_nominal else 2) / 3
+    is_fingerprinted = carried >= max(min(2, len(witnesses)), needed, 1)
     is_small_keyed = is_key and rows <= 20 * key.levels
     matters = is_key or strength * math.sqrt(len(kin.first)) > 3
     return strength if (is_fingerprinted or is_small_keyed) and matters else -math.inf
@@ -100,17 +102,14 @@ def find_copies(X: pl.DataFrame, y: pl.Series, random: np.random.Generator) -> K
     """Rows that repeat, target and all, far more often than their columns would by coincidence."""
     if (count := _copies(X)) < max(_FEWEST_COPIES, _COPIED_SHARE * len(X)):
         return None
+    _, firsts, numbers = np.unique(X.hash_rows().to_numpy(), return_index=True, return_inverse=True)
     # Rows that are alike by nature disagree about the target now and then. Copies never do.
-    if _copies(pl.DataFrame([X.hash_rows().alias("row"), y.alias("y")])) < 0.95 * count:
+    if (y != y[firsts[numbers]]).sum() > _MOST_DISAGREEING * count:
         return None
-    if (
-        _OVER_COINCIDENCE
-        * _copies(pl.DataFrame([column[random.permutation(len(X))] for column in X]))
-        > count
-    ):
+    coincidences = _copies(pl.DataFrame([column[random.permutation(len(X))] for column in X]))
+    if _OVER_COINCIDENCE * coincidences > count:
         return None
     # Numbered by first row, since the hashes themselves differ from one polars to the next.
-    _, firsts, numbers = np.unique(X.hash_rows().to_numpy(), return_index=True, return_inverse=True)
     return Kinship("duplicates", None, firsts.argsort().argsort()[numbers])
 
 

@@ -27,6 +27,7 @@ from truewood.kernels.records import NODE, SLACK, Floats, Harvest, Seeds, Single
 from truewood.tables.matrix import aligned_zeros
 from truewood.threads import alongside
 from truewood.trees.arrays import Trees, gathered
+from truewood.trees.workspace import empty_harvest
 
 MOST_LEAVES = 2**16
 _HISTOGRAM_BYTES = 1 << 28
@@ -162,15 +163,7 @@ class Booster:
         plan, trees = self._state.plan, rounds * self.trees_per_round
         leaves = trees * plan.max_leaves
         entries = rounds * plan.max_leaves * plan.planes if plan.planes > 1 else 0
-        return Harvest(
-            nodes=np.empty(2 * leaves, NODE),
-            weights=np.empty(leaves),
-            sizes=np.empty(leaves, np.int32),
-            losses=np.empty(leaves),
-            entry_channels=np.empty(entries, np.int32),
-            entry_values=np.empty(entries),
-            counts=np.empty(3 * trees, np.int64),
-        )
+        return empty_harvest(trees, leaves, leaves, entries)
 
     def run(self, seeds: Seeds, done: int = 0) -> None:
         """Run a round for each seed, after `done` rounds of this booster or of an earlier one."""

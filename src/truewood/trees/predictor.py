@@ -1,6 +1,6 @@
 """Predict with fitted trees, a block of rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -23,10 +23,37 @@ _NO_SUMS, _NO_LEAVES, _NONE_SKIPPED = (
 )
 
 
+def _route_blocks(
+    trees: Trees, blocks: Iterable[tuple[Matrix, Floats, Ints, Longs]], longest: int, features: int
+) -> None:
+    staged, most = np.empty(2 * longest * (features + 1), np.uint64), max(longest, len(trees))
+    moving, found = np.empty(2 * most + SLACK, np.int32), np.empty(most, np.int32)
+    for rows, sums, leaves, skipped in blocks:
+        route(
+            np.array(dense(rows), np.float64, order="C").ravel(),
+            features,
+            trees.nodes,
+            trees.starts,
+            trees.entry_channels,
+            trees.entry_values,
+            trees.has_sets,
+            skipped,
+            staged,
+            moving,
+            found,
+            sums.ravel(),
+            leaves.ravel(),
+        )
+
+
 def _route(
     trees: Trees, matrix: Matrix, n_jobs: int | None, sums: Floats, leaves: Ints, skipped: Longs
 ) -> None:
     (rows, features), count = matrix.shape, len(trees)
+    if rows == 1:
+        # Planning blocks and threads would take as long as the row itself.
+        _route_blocks(trees, [(matrix, sums, leaves, skipped)], 1, features)
+        return
     threads = thread_count(n_jobs) if rows * count > _ROUTES_WORTH_A_THREAD else 1
     # A tree is fetched from memory once for each block, so larger trees want larger blocks.
     cells = _CELLS_PER_NODE * len(trees.nodes) // count
@@ -34,25 +61,8 @@ def _route(
     longest = min(max(_FEWEST_BLOCK_ROWS, cells // features), -(-rows // threads))
 
     def work(blocks: Iterator[slice]) -> None:
-        staged = np.empty(2 * longest * (features + 1), np.uint64)
-        most = max(longest, count)
-        moving, found = np.empty(2 * most + SLACK, np.int32), np.empty(most, np.int32)
-        for block in blocks:
-            route(
-                np.array(dense(matrix[block]), np.float64, order="C").reshape(-1),
-                features,
-                trees.nodes,
-                trees.starts,
-                trees.entry_channels,
-                trees.entry_values,
-                trees.has_sets,
-                skipped[block],
-                staged,
-                moving,
-                found,
-                sums[block].reshape(-1),
-                leaves[block].reshape(-1),
-            )
+        parts = ((matrix[b], sums[b], leaves[b], skipped[b]) for b in blocks)
+        _route_blocks(trees, parts, longest, features)
 
     share(work, stretches(rows, longest, threads), threads)
 

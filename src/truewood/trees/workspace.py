@@ -105,9 +105,13 @@ def new_workspace(
 def new_harvest(targets: Targets, rules: Rules, rows: int, trees: int) -> Harvest:
     """Room for `trees` finished trees of up to `rows` leaves."""
     described = trees * rows * (1 + rules.describe_all)
-    entries = described * targets.planes + 1
+    return empty_harvest(trees, trees * rows, described, described * targets.planes + 1)
+
+
+def empty_harvest(trees: int, leaves: int, described: int, entries: int) -> Harvest:
+    """Room for so many of each, in all."""
     return Harvest(
-        nodes=np.empty(2 * trees * rows, NODE),
+        nodes=np.empty(2 * leaves, NODE),
         weights=np.empty(described),
         sizes=np.empty(described, np.int32),
         losses=np.empty(described),

@@ -65,19 +65,24 @@ def describe(result: dict[str, Any]) -> list[Block]:
     """What `Model.to_dict` holds, for a person to read."""
     number, candidates, luck = number_format(result), result["candidates"], result["seed_sd"]
     sign, columns = METRICS[result["metric"]].sign, len(result["columns"])
+    optimism = result["optimism"]
     is_top = max(candidates, key=lambda name: sign * candidates[name]) == result["model"]
     kind = f"{len(result['classes'])} classes" if result["classes"] else "a number"
+    size = f"{result['rows']:,} rows and {columns:,} column{'s' * (columns > 1)}"
     lines = {
         **score_lines(result),
         "Candidates": ", ".join(f"{name} {number(score)}" for name, score in candidates.items())
         + "; the simplest that cannot be told from the best is kept" * (not is_top),
+        "Choosing": f"{number(optimism)} is allowed in the score for having chosen"
+        if number(optimism) != number(0)
+        else "",
         "Seed luck": ""
         if luck is None
         else f"another seed moves one test's score by about {number(luck)}"
         if luck
         else "none",
         "Tested on": result["design"],
-        "Fitted on": f"{result['rows']:,} rows and {columns:,} column{'s' * (columns > 1)}, to predict {kind}",
+        "Fitted on": f"{size}, to predict {kind}",
     }
     headline = HEADLINES[result["outcome"]].format(
         model=CANDIDATES[result["model"]].title, target=result["target"]
