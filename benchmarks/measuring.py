@@ -79,6 +79,8 @@ def print_table(title: str, rows: dict[str, dict[str, float]]) -> None:
     line("---", ["--:"] * len(columns))
     for name, row in rows.items():
         line(name, [number(value) for value in row.values()])
+    if not any(column.endswith("ratio") for column in columns):
+        return
     for label, summary in {
         "geometric mean": lambda v: np.exp(np.nanmean(np.log(v))),
         "lowest": np.nanmin,

@@ -70,7 +70,7 @@ def luck(name: str, problem: Problem) -> dict[str, dict[str, float]]:
 
 
 def compare(_: str, problem: Problem) -> dict[str, dict[str, float]]:
-    if problem.large or problem.frame.width > 100:
+    if len(problem.y) > 16_000 or problem.frame.width > 100:
         return {}
     X, y, rows = problem.frame, problem.y, {}
     splits = folded(Data(X, y, 0 if problem.regression else y.max() + 1), 0).splits

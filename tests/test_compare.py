@@ -200,10 +200,8 @@ def test_groups_and_time_steer_the_splits_and_reach_our_estimators(random):
 
 def test_one_split_has_an_interval_too():
     split = train_test_split(np.arange(569), random_state=0)
-    score = tw.compare({"m": GaussianNB()}, *CANCER, cv=[split], metric="accuracy").score("m")
-    assert score.high - score.low == pytest.approx(
-        4 * np.sqrt(score.mean * (1 - score.mean) / 143), rel=0.3
-    )
+    found = tw.compare({"m": GaussianNB()}, *CANCER, cv=[split], metric="accuracy").estimate("m")
+    assert found.error == pytest.approx(np.sqrt(found.mean * (1 - found.mean) / 143), rel=0.3)
 
 
 def test_a_model_that_fails_is_recorded_and_the_rest_go_on(shop):

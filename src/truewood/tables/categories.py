@@ -9,6 +9,7 @@ overall mean, which a training row is shown as worked out from other rows.
 """
 
 import contextlib
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ _TOLERABLE_NOISE = 0.1
 _SIGNIFICANT_DEVIATIONS = 3
 _TRUSTED_ROWS = 10
 _MOST_DIRECTIONS = 3
+_MAY_BE_NUMBER = re.compile(r"\s*[-+]?([\d.][\d._e+-]*|inf|infinity|nan)\s*", re.IGNORECASE)
 _DECIMALS = 9
 """Means are rounded, so that the target's scale cannot decide which of two equal ones is larger."""
 
@@ -44,7 +46,8 @@ class Guide(NamedTuple):
 
 def _value_of(label: str) -> str:
     """One spelling for each number or boolean, by which a label not seen as written is matched."""
-    for kind in int, float:
+    # Failing to convert is slow, and most labels can be seen not to be numbers.
+    for kind in (int, float) if _MAY_BE_NUMBER.fullmatch(label) else ():
         with contextlib.suppress(ValueError):
             return label_of(kind(label))
     return label.lower() if label.lower() in ("true", "false") else label
@@ -173,6 +176,8 @@ class CategoryColumn:
         return {_value_of(label): at for at, label in enumerate(self.labels) if label is not None}
 
     def _position(self, value: Any) -> int:
+        if type(value) is str and value in self._by_label:
+            return self._by_label[value]
         label = None if value is None or value != value else label_of(value)
         if (position := self._by_label.get(label)) is not None:
             return position
