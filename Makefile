@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 example: .venv/installed
 	$(BIN)/python examples/make_table.py example
-	$(BIN)/truewood fit example/train.csv --target churned --drop customer -o example/model.tw
+	$(BIN)/truewood fit example/train.csv --target churned -o example/model.tw
 	$(BIN)/truewood predict example/model.tw example/new.csv --keep customer -o example/predictions.csv
 	@head -n 4 example/predictions.csv
 
