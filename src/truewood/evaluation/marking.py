@@ -43,10 +43,8 @@ def answers_of(model: Any, tested: Data, metrics: Sequence[Metric]) -> Answers:
             raise InputError(f"Its {method} did not give one finite answer for each row.")
         return outputs
 
-    if not tested.class_count:
-        return answers_from(tested.truth, ask("predict"))
-    if isinstance(model, TableModel):
-        return answers_from(tested.truth, ask("predict_proba"))
+    if not tested.class_count or isinstance(model, TableModel):
+        return answers_from(tested.truth, ask(tested.method))
     method = next((m for m in ("predict_proba", "decision_function") if hasattr(model, m)), None)
     lacking = {
         "predict_proba": (),

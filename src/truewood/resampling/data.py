@@ -47,6 +47,11 @@ class Data(NamedTuple):
         return np.arange(self.class_count) if self.labels is None else self.labels
 
     @property
+    def method(self) -> str:
+        """The method whose outputs say all that one of our models has to say of a row."""
+        return "predict_proba" if self.class_count else "predict"
+
+    @property
     def y(self) -> NDArray[Any]:
         """The target as models are given it."""
         return self.truth if self.labels is None else self.labels[self.truth]

@@ -20,9 +20,7 @@ _MATERIAL_RISE, _MATERIAL_SHARE, _SURE = 0.1, 0.02, 3.0
 def _losses(data: Data, splits: list[Split], seed: int) -> Floats:
     """The squared loss of each test row, as a share of the loss of guessing."""
     kind = RandomForestClassifier if data.class_count else RandomForestRegressor
-    method, metric = (
-        ("predict_proba", METRICS["brier"]) if data.class_count else ("predict", METRICS["rmse"])
-    )
+    metric = METRICS["brier" if data.class_count else "rmse"]
     if data.class_count:
         guesses = np.broadcast_to(
             np.bincount(data.truth) / len(data.truth), (len(data.truth), data.class_count)
@@ -35,7 +33,7 @@ def _losses(data: Data, splits: list[Split], seed: int) -> Floats:
             kind(_TREES, max_features=1 / 3, max_samples=min(len(split.train), _MOST_DRAWS)),
             split,
             seed,
-            method,
+            data.method,
         )
         for split in splits
     ]

@@ -30,9 +30,8 @@ def _scores(
     """A candidate's score on each split of another design, with seeds of its own."""
     metric, splits = subject.metric, design.splits
     model = metric.on_own_scale(new_candidate(name, metric))
-    method = "predict_proba" if data.class_count else "predict"
     seeds = member_seeds(options.random_state + 1, len(splits))
-    tasks = [runner.Task(model, *pair, method) for pair in zip(splits, seeds, strict=True)]
+    tasks = [runner.Task(model, *pair, data.method) for pair in zip(splits, seeds, strict=True)]
     with progress_bar("Checking", len(tasks), shown=options.verbose) as progress:
         outputs = runner.run(tasks, data, options.n_jobs, progress)
     return [

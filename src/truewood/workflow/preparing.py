@@ -17,6 +17,7 @@ from truewood.evaluation.task import Task, choose_metric, classes_of
 from truewood.resampling import designs
 from truewood.resampling.data import Data
 from truewood.resampling.designs import Design
+from truewood.resampling.given import design_from
 from truewood.resampling.metrics import Metric
 from truewood.resampling.units import group_numbers, renumber, time_numbers
 from truewood.screening.screen import Screening, screen
@@ -132,16 +133,12 @@ def _sampled(moments: Positions, sample: int | None, holdout: int, seed: int) ->
     )
 
 
-def design_for(data: Data, holdout: int | None, seed: int) -> Design:
+def _design_for(data: Data, holdout: int | None, seed: int) -> Design:
     """The default splits that respect the data's groups and times."""
     if holdout:
         moments = np.arange(len(data.truth)) if data.moments is None else data.moments
         return designs.last_rows(holdout, moments, data.groups)
-    return (
-        designs.folded(data, seed)
-        if data.moments is None
-        else designs.forward(data.moments, data.groups)
-    )
+    return design_from(None, data, seed)
 
 
 class _Roles(NamedTuple):
@@ -219,6 +216,6 @@ def prepare(table: Any, target: str, options: Options) -> Subject:
         formats,
         X,
         screening,
-        design_for(screening.data, holdout, seed),
+        _design_for(screening.data, holdout, seed),
         notes,
     )
