@@ -1,7 +1,11 @@
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import settings
+
+from truewood.cli.commands import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -32,3 +36,19 @@ def shop(random):
             "dear": np.where(price > 165, "yes", "no"),
         }
     ).fill_nan(None)
+
+
+@pytest.fixture
+def run(shop, tmp_path, monkeypatch, capfd):
+    """Run the command, in a folder that holds train.csv and new.csv."""
+    monkeypatch.chdir(tmp_path)
+    shop.drop("price").write_csv("train.csv")
+    shop.drop("price", "dear").head(7).write_csv("new.csv")
+
+    def run_command(line):
+        monkeypatch.setattr(sys, "argv", ["truewood", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capfd.readouterr()
+
+    return run_command

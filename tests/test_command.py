@@ -9,22 +9,6 @@ import polars as pl
 import pytest
 
 import truewood as tw
-from truewood.cli.commands import main
-
-
-@pytest.fixture
-def run(shop, tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
-    shop.drop("price").write_csv("train.csv")
-    shop.drop("price", "dear").head(7).write_csv("new.csv")
-
-    def run_command(line):
-        monkeypatch.setattr(sys, "argv", ["truewood", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capfd.readouterr()
-
-    return run_command
 
 
 def test_fit_then_predict(run):

@@ -89,7 +89,7 @@ def test_a_stack_of_classifiers_is_scikit_learns(load, passthrough):
         ("near", KNeighborsClassifier()),
     ]
     ours, theirs = (
-        kind(members, passthrough=passthrough).fit(X, y)
+        kind(members, cv=5, passthrough=passthrough).fit(X, y)
         for kind in (tw.StackingClassifier, ensemble.StackingClassifier)
     )
     for method in "transform", "predict_proba", "decision_function":

@@ -1,6 +1,6 @@
-"""CSV and Parquet files."""
+"""Files as people save them."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 
 import polars as pl
 import pytest
@@ -95,11 +95,137 @@ def test_a_company_called_total_is_not_a_row_of_totals(read):
     assert read("firm,staff\nShell,90\nBP,70\nTotal,100\n").shape == (3, 2)
 
 
-def test_numbers_that_stay_text_get_a_notice(read, caplog):
-    assert read("a;b\n1,5;x\n2,25;y\n")["a"].to_list() == ["1,5", "2,25"]
-    assert caplog.messages == [
-        "'a' looks like numbers, but was read as text: it has '1,5' in row 1."
-    ]
+@pytest.mark.parametrize(
+    ("cells", "misfit"),
+    [
+        (
+            ["1.5"] * 40 + ["about 2"],
+            "looks like numbers, but was read as text: it has 'about 2' in row 41",
+        ),
+        (["$1"] * 40 + ["€2"], "'€2' in row 41"),
+        (
+            ["31/01/2024"] * 40 + ["31/02/2024"],
+            "looks like dates, but was read as text: it has '31/02/2024' in row 41",
+        ),
+    ],
+)
+def test_values_that_stay_text_get_a_notice(read, caplog, cells, misfit):
+    assert read("a;b\n" + "".join(f"{cell};1\n" for cell in cells))["a"].to_list() == cells
+    assert [misfit in message for message in caplog.messages] == [True]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,5", "-2,25", "3"], [1.5, -2.25, 3.0]),
+        (["1.234,5", "12"], [1234.5, 12.0]),
+        (["1\xa0234,5", "1 000 000"], [1234.5, 1e6]),
+        (["1,234,567", "12"], [1234567, 12]),
+        (["1'234.5", "12,34,567"], [1234.5, 1234567.0]),
+        (["$1,234.50", "-$3", "($7.25)", "$-1"], [1234.5, -3.0, -7.25, -1.0]),
+        (["12 %", "7%", "n/a"], [12, 7, None]),
+        (["3,5 €", "\N{MINUS SIGN}4 €"], [3.5, -4.0]),
+        (["70 kg", "65kg", "\N{FULLWIDTH DIGIT EIGHT}0"], [70, 65, 80]),
+        (["2 Valve", "3 Valve"], ["2 Valve", "3 Valve"]),
+        (["3B", "4B"], ["3B", "4B"]),
+        (["1,2,3", "4,5"], ["1,2,3", "4,5"]),
+        (["18.00.00", "09.30.00"], [time(18), time(9, 30)]),
+        (["7:05 pm", "07:05:30"], [time(19, 5), time(7, 5, 30)]),
+        (["25:00", "07:05"], ["25:00", "07:05"]),
+    ],
+    ids=lambda cells: str(cells[0]),
+)
+def test_marks_and_units(read, cells, expected):
+    values = read("value;id\n" + "".join(f"{cell};1\n" for cell in cells))["value"].to_list()
+    assert [(v, type(v)) for v in values] == [(v, type(v)) for v in expected]
+
+
+@pytest.mark.parametrize(
+    ("content", "hints", "expected"),
+    [
+        ('a,b\n"1,234",x\n', {}, 1234),
+        ("a,b\n1.234,x\n", {}, 1.234),
+        ("a\tb\n1.234\tx\n", {}, 1.234),
+        ("a;b\n1.234;0,5\n", {}, 1234),
+        ("a;b\n1,234;0,5\n", {}, 1.234),
+        ("a;b\n1,234;0.5\n", {}, 1234),
+        ('a,b\n"1,234","0,5"\n', {}, 1.234),
+        ("a;b\n1.234;x\n", {"decimal": ","}, 1234),
+        ("a;b\n1.234;x\n", {}, None),
+        ("a;b\n1,234;x\n", {}, None),
+        ("a\tb\n1,234\tx\n", {}, None),
+    ],
+)
+def test_a_mark_before_three_digits_is_settled_by_the_file_or_asked_about(
+    read, content, hints, expected
+):
+    if expected is None:
+        with pytest.raises(ValueError, match=r"'a'.*'1[.,]234'.*--decimal"):
+            read(content)
+    else:
+        assert read(content, **hints)["a"][0] == expected
+
+
+def test_spellings_of_a_label_are_merged_but_not_those_of_keys_or_genotypes(read, caplog):
+    content = (
+        "ok,user_id,gene,n\nYes,ab,AA,1\nyes ,AB,Aa,2\nYES,Ab,aa,3\nYes,cd,aa,4\nNo.,ef,AA,5\n"
+    )
+    table = read(content)
+    assert table["ok"].to_list() == ["Yes"] * 4 + ["No."]
+    assert (table["user_id"].n_unique(), table["gene"].n_unique()) == (5, 3)
+    assert ["'YES' and 'yes' were read as 'Yes'" in m for m in caplog.messages] == [True]
+    kept = read(content, as_text=["OK", "n"])
+    assert (kept["ok"].n_unique(), kept["n"][0]) == (4, "1")
+
+
+def test_a_number_that_stands_for_a_blank_is_pointed_out(read, caplog):
+    content = "a,b\n" + "".join(f"{v},x\n" for v in [1, 2, 3, 4, 5.5, -999, -999.0, -999])
+    assert read(content)["a"].null_count() == 0
+    assert ["--blank=-999" in message for message in caplog.messages] == [True]
+    assert read(content, blank=[-999, "x"]).null_count().row(0) == (3, 8)
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "rows"),
+    [
+        ("country,2019,2020\nPeru,1.5,2\nChad,3,4\n", ["country", "2019", "2020"], 2),
+        ("0,1,2\n5,3,1\n2,9,4\n", ["0", "1", "2"], 2),
+        (",age\nBob,unknown\nAl,3\nJo,4\nMo,5\nDi,6\n", ["column 1", "age"], 5),
+        ("Report\na,b\n1,2\n3,4\n", ["a", "b"], 2),
+        ("Source,ledger\n\na,b\n1,2\n3,4\n", ["a", "b"], 2),
+        ("Size,,Cost,\nw,h,net,tax\n1,2,3,4\n5,6,7,9\n", ["w", "h", "net", "tax"], 2),
+        ("w,h\ncm,kg\n1,2\n3,4\n", ["w", "h"], 2),
+        ("a,b\n1,2\na,b\n3,4\n", ["a", "b"], 2),
+        ("a,b\n1,2,\n3,4,\n", ["a", "b"], 2),
+        ('a, b\n1, "x, y"\n2, 5" disk\n3, z\n', ["a", "b"], 3),
+        ("a,b\n#1,2\n#2,4\n\nSource: the ledger\n", ["a", "b"], 2),
+        ("sep=;\na,x;b\n1;2\n", ["a,x", "b"], 1),
+        ("price\n1,5\n2\n2,25\n\n\n", ["price"], 3),
+        ("a,b\n", ["a", "b"], 0),
+    ],
+)
+def test_where_the_table_is(read, content, names, rows):
+    table = read(content)
+    assert (table.columns, len(table)) == (names, rows)
+
+
+@pytest.mark.parametrize(
+    ("content", "header", "first"),
+    [
+        (
+            "5.1,3.5,setosa\n4.9,3.0,setosa\n",
+            0,
+            {"column 1": 5.1, "column 2": 3.5, "column 3": "setosa"},
+        ),
+        ("north,Oslo\nnorth,Umeå\nnorth,Oulu\n", 0, {"column 1": "north", "column 2": "Oslo"}),
+        ("V1,V2\nWidth,Height\n1,2\n3,4\n", 1, {"V1": 1, "V2": 2}),
+        ("V1,V2\nWidth,Height\n1,2\n3,4\n", 2, {"Width": 1, "Height": 2}),
+    ],
+)
+def test_a_file_with_no_header_or_two_needs_to_be_told(read, content, header, first):
+    with pytest.raises(ValueError, match="--header"):
+        read(content)
+    assert read(content, header=header).row(0, named=True) == first
 
 
 def test_one_column_is_one_column(read):
@@ -121,6 +247,7 @@ def test_dates_that_read_both_ways_need_their_order(read):
         ("", "empty"),
         ("^a$,b\n1,2\n", "Rename"),
         ("a,b\n1,2\n1,2,3\n", "line 3 has 3 fields"),
+        ('a,b\n1,"2\n3,4\n5,6\n', "line 2 .*never closed"),
         ("a,a\n1,2\n", "named 'a'"),
         ("PAR1 cut", "cannot be read"),
     ],
@@ -131,7 +258,7 @@ def test_a_broken_file_is_refused_with_its_cause(read, content, message):
 
 
 def test_parquet_and_csv_give_the_same_table(shop, tmp_path):
-    for name in "t.csv", "t.parquet":
+    for name in "t.csv", "t.tsv", "t.csv.gz", "t.parquet":
         write_table(shop, tmp_path / name)
         assert tw.read_table(tmp_path / name).equals(shop)
 

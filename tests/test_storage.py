@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import truewood as tw
+from truewood.reading.options import Dialect
 from truewood.storage import container, kinds
 from truewood.storage.packing import pack_words, unpack_words
 from truewood.trees.arrays import RAGGED
@@ -89,7 +90,7 @@ def test_a_model_made_of_others_comes_back_and_predicts_a_file(shop, tmp_path, m
     loaded, method = tw.load(tmp_path / "m.tw"), "predict" if target == "price" else "predict_proba"
     assert np.array_equal(getattr(loaded, method)(X), getattr(model, method)(X))
     shop.write_csv(tmp_path / "rows.csv")
-    written = predict_file(tmp_path / "m.tw", tmp_path / "rows.csv", [], None, None)
+    written = pl.concat(predict_file(tmp_path / "m.tw", tmp_path / "rows.csv", [], Dialect()))
     assert written["prediction"].to_list() == model.predict(X).tolist()
     assert clone(loaded).fit(X, shop[target]).score(X, shop[target]) > 0.2
 
@@ -181,7 +182,7 @@ def test_a_cut_altered_or_foreign_file_is_refused(saved, random):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    saved.write_bytes(saved.read_bytes().replace(b'"truewood":"2 ', b'"truewood":"9 '))
+    saved.write_bytes(saved.read_bytes().replace(b'"truewood":"3 ', b'"truewood":"9 '))
     with pytest.raises(ValueError, match=r"format 9.*Upgrade"):
         tw.load(saved)
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from truewood.evaluation.comparison import Comparison as Comparison
     from truewood.evaluation.seed_study import seed_study as seed_study
     from truewood.evaluation.split_study import split_study as split_study
-    from truewood.tables.reading import read_table as read_table
+    from truewood.reading.typed import read_table as read_table
     from truewood.workflow.fitting import fit as fit
     from truewood.workflow.model import Model as Model
     from truewood.workflow.saving import load as load
@@ -59,7 +59,7 @@ _HOMES = {
     "compare": "evaluation.comparing",
     "fit": "workflow.fitting",
     "load": "workflow.saving",
-    "read_table": "tables.reading",
+    "read_table": "reading.typed",
     "save": "workflow.saving",
     "seed_study": "evaluation.seed_study",
     "split_study": "evaluation.split_study",

@@ -5,20 +5,34 @@ release the GIL instead, and are called from here.
 """
 
 import functools
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
+import numpy as np
+from numpy.typing import NDArray
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 1024
-_here = threading.local()
+_GRACE_SECONDS = 0.3
+"""After Ctrl-C, a helper that takes longer than this to stop is left to do so by itself."""
+
+
+class _Here(threading.local):
+    """What a thread knows of the job that it is part of."""
+
+    allowed: int | None = None
+    halt: NDArray[np.int64] | None = None
+
+
+_here = _Here()
 
 
 @functools.cache
@@ -39,45 +53,94 @@ def thread_count(n_jobs: int | None) -> int:
     """Resolve `n_jobs`: None is every core, or one in a parallel worker; -2 is all but one."""
     if n_jobs is None:
         backend, _ = joblib.parallel.get_active_backend()
-        return getattr(_here, "allowed", None) or (1 if backend.nesting_level else _cores())
+        return _here.allowed or (1 if backend.nesting_level else _cores())
     return max(1, _cores() + 1 + n_jobs) if n_jobs < 0 else min(n_jobs, _MOST_THREADS)
 
 
 @contextmanager
 def allowing(threads: int) -> Iterator[None]:
     """Make `n_jobs=None` mean this many threads, for whatever this thread calls meanwhile."""
-    before, _here.allowed = getattr(_here, "allowed", None), threads
+    before, _here.allowed = _here.allowed, threads
     try:
         yield
     finally:
         _here.allowed = before
 
 
+def halt_flag() -> NDArray[np.int64]:
+    """One number, for kernels to watch, that stops being 0 when this thread's job is
+    interrupted."""
+    return np.zeros(1, np.int64) if _here.halt is None else _here.halt
+
+
+def check_halt() -> None:
+    """Raise the interrupt that only the main thread is sent, if this thread's job has had one."""
+    if _here.halt is not None and _here.halt[0]:
+        raise KeyboardInterrupt
+
+
 @contextmanager
-def alongside(function: Callable[[Task], None], tasks: Iterable[Task]) -> Iterator[None]:
-    """Give each task a thread of its own, and wait for them all at the end of the block."""
-    helpers = [_pool().submit(function, task) for task in tasks]
+def _watching(halt: NDArray[np.int64]) -> Iterator[None]:
+    before, _here.halt = _here.halt, halt
     try:
         yield
     finally:
+        _here.halt = before
+
+
+@contextmanager
+def alongside(function: Callable[[Task], None], tasks: Iterable[Task]) -> Iterator[None]:
+    """Give each task a thread of its own, and wait for them all at the end of the block."""
+    halt = halt_flag()
+
+    def help_with(task: Task) -> None:
+        with _watching(halt):
+            function(task)
+
+    helpers = [_pool().submit(help_with, task) for task in tasks]
+    try:
+        try:
+            with _watching(halt):
+                yield
+        except Exception:
+            wait(helpers)
+            raise
         wait(helpers)
+    except KeyboardInterrupt:
+        halt[0] = 1
+        wait(helpers, _GRACE_SECONDS)
+        raise
     for helper in helpers:
         helper.result()
+
+
+def interruptibly(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call something that may stay long in compiled code, where Python cannot hear Ctrl-C. The
+    main thread hands it to another, and listens."""
+    if threading.current_thread() is not threading.main_thread():
+        return function(*arguments)
+    results, threads = [], thread_count(None)
+
+    def call(_: None) -> None:
+        with allowing(threads):
+            results.append(function(*arguments))
+
+    with alongside(call, [None]):
+        pass
+    return results[0]
 
 
 def share(worker: Callable[[Iterator[Task]], None], tasks: Iterable[Task], threads: int) -> None:
     """Call `worker` on up to `threads` threads, each with an iterator that takes the next task.
 
     A worker sets up its working space once, then loops. If one fails or is interrupted, the others
-    finish the task in hand and take no more.
+    take no more.
     """
     remaining = list(tasks)[::-1]
-    if (threads := min(threads, len(remaining))) <= 1:
-        worker(reversed(remaining))
-        return
 
     def take() -> Iterator[Task]:
         while True:
+            check_halt()
             try:
                 task = remaining.pop()
             except IndexError:
@@ -91,6 +154,9 @@ def share(worker: Callable[[Iterator[Task]], None], tasks: Iterable[Task], threa
         finally:
             remaining.clear()
 
+    if (threads := min(threads, len(remaining))) <= 1:
+        worker(take())
+        return
     with alongside(lambda _: work(), range(threads - 1)):
         work()
 
@@ -113,3 +179,14 @@ def stretches(count: int, longest: int, threads: int = 1) -> list[slice]:
         return [slice(0, count)]
     pieces = min(count, -(-pieces // threads) * threads)
     return [slice(count * at // pieces, count * (at + 1) // pieces) for at in range(pieces)]
+
+
+def ahead(items: Iterator[Task]) -> Iterator[Task]:
+    """The same items, each made on another thread while the one before it is used."""
+    coming = _pool().submit(lambda: list(itertools.islice(items, 1)))
+    try:
+        while made := coming.result():
+            coming = _pool().submit(lambda: list(itertools.islice(items, 1)))
+            yield made[0]
+    finally:
+        wait([coming])

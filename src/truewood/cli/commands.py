@@ -1,9 +1,12 @@
 """The `truewood` command. The library is imported inside each command, to keep `--help` quick."""
 
+import io
 import json
 import logging
+import os
 import sys
-from dataclasses import fields
+from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -11,32 +14,24 @@ import typer
 
 import truewood
 from truewood.cli.options import (
+    READING,
+    TRAINING,
+    TYPING,
     AsJson,
-    Drop,
-    Encoding,
-    Group,
-    Holdout,
-    Jobs,
-    Metric,
-    Order,
-    Sample,
     SavedModel,
-    Seed,
-    Shuffle,
     Table,
     Target,
-    Task,
-    Time,
-    Use,
     option,
+    taking,
 )
 from truewood.errors import InputError
 from truewood.files import check_destination
 
 if TYPE_CHECKING:
+    from truewood.reading.options import Dialect
     from truewood.workflow.preparing import Options
 
-NOT_BETTER, BAD_INPUT = 1, 2
+NOT_BETTER, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 app = typer.Typer(
     help="Train a model on a raw table, and learn whether it beats guessing.",
@@ -62,45 +57,61 @@ def _(
     logging.basicConfig(format="%(message)s")
 
 
+def _dialect(given: dict[str, Any]) -> "Dialect":
+    from truewood.reading.options import Dialect
+
+    hints: Any = {name: value for name, value in given.items() if name in READING | TYPING}
+    return Dialect.of(hints)
+
+
 def _options(given: dict[str, Any]) -> "Options":
     """A command's arguments, as the library takes them."""
     from truewood.workflow.preparing import Options
 
-    given = {"random_state": given.get("seed", 0), "n_jobs": given.get("jobs"), **given}
-    return Options(**{f.name: given[f.name] for f in fields(Options) if f.name in given})
+    own = {name: value for name, value in given.items() if name in TRAINING}
+    return Options(**own, dialect=_dialect(given))
 
 
 def _show(result: Any, *, as_json: bool) -> None:
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
 
 
+def _deliver(batches: Iterator[Any], what: str, output: Path | None, *, as_json: bool) -> None:
+    """Write a table that comes in batches: to a file, as JSON, both, or else as CSV."""
+    from truewood.tables.writing import echoed_as_json, write_csv, write_table
+
+    rows = 0
+
+    def counted() -> Iterator[Any]:
+        nonlocal rows
+        for batch in echoed_as_json(batches, sys.stdout.buffer) if as_json else batches:
+            rows += len(batch)
+            yield batch
+
+    if output:
+        write_table(counted(), output)
+        print(f"Wrote {rows:,} {what} to {output}.", file=sys.stderr)
+    elif as_json:
+        deque(counted(), maxlen=0)
+    else:
+        write_csv(batches, sys.stdout.buffer)
+
+
 @app.command()
+@taking(TRAINING, READING, TYPING)
 def fit(
-    context: typer.Context,
     table: Table,
     target: Target,
     output: Annotated[Path | None, option("Where to save the model.", "--output", "-o")] = None,
-    time: Time = None,
-    group: Group = None,
-    drop: Drop = None,
-    use: Use = None,
-    shuffle: Shuffle = False,
-    metric: Metric = None,
-    task: Task = None,
-    holdout: Holdout = None,
-    sample: Sample = None,
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    encoding: Encoding = None,
-    date_order: Order = None,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Score three models against guessing, then fit one of them on all the rows."""
     from truewood.workflow.fitting import fit_with
 
     if output:
         check_destination(output, table)
-    model = fit_with(table, target, _options(context.params))
+    model = fit_with(table, target, _options(options))
     if output:
         truewood.save(model, output)
     _show(model, as_json=as_json)
@@ -109,8 +120,8 @@ def fit(
 
 
 @app.command()
+@taking(TRAINING, READING, TYPING)
 def compare(
-    context: typer.Context,
     table: Table,
     models: Annotated[Path, typer.Argument(help="A TOML file with a table for each model.")],
     target: Target,
@@ -120,26 +131,14 @@ def compare(
     margin: Annotated[
         float | None, option("The largest difference that does not matter.", metavar="X")
     ] = None,
-    time: Time = None,
-    group: Group = None,
-    drop: Drop = None,
-    use: Use = None,
-    shuffle: Shuffle = False,
-    metric: Metric = None,
-    task: Task = None,
-    holdout: Holdout = None,
-    sample: Sample = None,
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    encoding: Encoding = None,
-    date_order: Order = None,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Tell whether some models really differ, from each other and from guessing."""
     from truewood.workflow.studies import compare_file
 
     result, shortfall = compare_file(
-        table, target, models, _options(context.params), margin, require_better
+        table, target, models, _options(options), margin, require_better
     )
     _show(result, as_json=as_json)
     if shortfall:
@@ -151,8 +150,8 @@ def compare(
 
 
 @app.command()
+@taking(TRAINING, READING, TYPING)
 def seeds(
-    context: typer.Context,
     table: Table,
     target: Target,
     model: Annotated[
@@ -163,33 +162,21 @@ def seeds(
     seeds: Annotated[
         int, option("How many seeds on each split: 2, unless given.", metavar="N")
     ] = 2,
-    time: Time = None,
-    group: Group = None,
-    drop: Drop = None,
-    use: Use = None,
-    shuffle: Shuffle = False,
-    metric: Metric = None,
-    task: Task = None,
-    holdout: Holdout = None,
-    sample: Sample = None,
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    encoding: Encoding = None,
-    date_order: Order = None,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Split a score's spread into the luck of the split and the luck of the seed."""
     from truewood.workflow.studies import seeds_of_file
 
     _show(
-        seeds_of_file(table, target, model, splits, seeds, _options(context.params)),
+        seeds_of_file(table, target, model, splits, seeds, _options(options)),
         as_json=as_json,
     )
 
 
 @app.command()
+@taking(READING)
 def score(
-    context: typer.Context,
     model: SavedModel,
     table: Table,
     target: Annotated[
@@ -202,44 +189,47 @@ def score(
     metric: Annotated[
         str | None, option("What to judge by: as in training, unless given.", metavar="NAME")
     ] = None,
-    encoding: Encoding = None,
-    date_order: Order = None,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Score a saved model on later rows, and tell whether it does as well as it promised."""
     from truewood.workflow.scoring import score_file
 
-    _show(score_file(model, table, target, _options(context.params)), as_json=as_json)
+    judged = _options({"group": group, "metric": metric, **options})
+    _show(score_file(model, table, target, judged), as_json=as_json)
 
 
 @app.command()
+@taking(READING)
 def predict(
     model: SavedModel,
     table: Table,
     output: Annotated[
-        Path | None, option("A .csv or .parquet file; else standard output.", "--output", "-o")
+        Path | None,
+        option("A .csv, .tsv or .parquet file; else standard output.", "--output", "-o"),
     ] = None,
     keep: Annotated[
         list[str] | None, option("Copy a column to the output. May be repeated.", metavar="COLUMN")
     ] = None,
-    encoding: Encoding = None,
-    date_order: Order = None,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Write a prediction for each row of a table, in order."""
-    from truewood.tables.writing import write_csv, write_table
     from truewood.workflow.batch import predict_file
 
     if output:
         check_destination(output, model, table)
-    predictions = predict_file(model, table, keep or [], encoding, date_order)
-    if output:
-        write_table(predictions, output)
-        print(f"Wrote {len(predictions):,} predictions to {output}.", file=sys.stderr)
-    if as_json:
-        print(predictions.write_json())
-    elif not output:
-        write_csv(predictions, sys.stdout.buffer)
+    batches = predict_file(model, table, keep or [], _dialect(options))
+    _deliver(batches, "predictions", output, as_json=as_json)
+
+
+@app.command()
+@taking(READING, TYPING)
+def inspect(table: Table, as_json: AsJson = False, **options: Any) -> None:
+    """Show how each column is read, and what is set aside."""
+    from truewood.reading import inspection
+
+    _show(inspection.inspect(table, _dialect(options)), as_json=as_json)
 
 
 def _refuse(message: str) -> None:
@@ -249,13 +239,24 @@ def _refuse(message: str) -> None:
 
 def main() -> None:
     """Run the command. Bad input gets one line on standard error, and exit code 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks is no reason to lose a result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="truewood")
     except InputError as error:
         _refuse(str(error))
+    except MemoryError:
+        _refuse("The table is too large for this machine's memory. Try --sample N.")
     except OSError as error:
         _refuse(
             f"{error.filename}: {error.strerror}."
             if error.filename and error.strerror
             else str(error)
         )
+    except SystemExit as leaving:
+        if leaving.code == INTERRUPTED:
+            # Python would wait for any thread that is still inside another library's fit.
+            sys.stdout.flush()
+            os._exit(INTERRUPTED)
+        raise

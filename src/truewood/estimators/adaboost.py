@@ -23,7 +23,7 @@ from truewood.resampling.data import Data
 from truewood.tables.frames import as_table
 from truewood.tables.matrix import Matrix
 from truewood.tables.schema import Schema
-from truewood.threads import thread_count
+from truewood.threads import interruptibly, thread_count
 from truewood.trees.arrays import voting
 from truewood.trees.predictor import find_leaves, sum_predictions
 
@@ -62,6 +62,14 @@ class AdaBoost(Composite):
         self._check_member(template, "estimator")
         data, outputs = read_data(X, y, sample_weight, groups, time, for_classes=self._for_classes)
         seed = draw_seed(self.random_state)
+        members, says, errors = interruptibly(self._boost, template, data, seed)
+        self._adopt(
+            data.X, outputs, members_=members, estimator_weights_=says, estimator_errors_=errors
+        )
+        return self
+
+    def _boost(self, template: Any, data: Data, seed: int) -> tuple[Any, Floats, Floats]:
+        """The members, and each one's say and error."""
         learner = (
             TreeLearner(template, data, seed, thread_count(self.n_jobs))
             if type(template) is self._tree
@@ -84,11 +92,7 @@ class AdaBoost(Composite):
             say = self.learning_rate * math.log((1 - error) / error * chance / (1 - chance))
             says[count], errors[count], count = say, error, count + 1
             weights = weights * np.exp(say * (wrong - 1))
-        members = learner.members(count)
-        self._adopt(
-            data.X, outputs, members_=members, estimator_weights_=says, estimator_errors_=errors
-        )
-        return self
+        return learner.members(count), says, errors
 
     @property
     def estimator_(self) -> Any:

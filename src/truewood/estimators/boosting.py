@@ -85,6 +85,7 @@ class GradientBoosting(TreeBased):
         training = Training.read(X, y, sample_weight, groups, time, self._criterion, balance)
         warn_of_column_vector(y)
         training.outputs.require_one()
+        training.outputs.require_room(training.targets.row_count)
         earlier = self.fitted if self.warm_start and self.__sklearn_is_fitted__() else None
         seed = earlier.seed if earlier else draw_seed(self.random_state)
         schema, matrix = training.features(seed, earlier and earlier.schema)

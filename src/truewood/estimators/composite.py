@@ -13,7 +13,7 @@ from truewood.estimators.base import Estimator, parameters
 from truewood.estimators.outputs import Outputs, warn_of_column_vector
 from truewood.estimators.training import check_shape
 from truewood.estimators.weights import read_weights
-from truewood.resampling.data import Data
+from truewood.resampling.data import Data, take_rows
 from truewood.resampling.units import group_numbers, time_numbers
 from truewood.tables.frames import as_table
 from truewood.tables.numbers import NumberColumn
@@ -85,7 +85,7 @@ class Composite(Estimator):
     def _adopt(self, X: Any, outputs: Outputs, **attributes: Any) -> None:
         """Forget any earlier fit, and take on this one."""
         self._forget()
-        table = as_table(_safe_indexing(X, [0]))
+        table = as_table(take_rows(X, np.arange(1)))
         self.n_features_in_ = table.data.shape[1]
         if table.names is not None:
             self.feature_names_in_: NDArray[Any] = np.array(table.headings, object)

@@ -15,7 +15,7 @@ from truewood.kernels.boosting.records import Bins, Plan
 from truewood.kernels.records import Floats, Seeds, Singles
 from truewood.tables.binning import encode_bins
 from truewood.tables.matrix import Matrix
-from truewood.threads import thread_count
+from truewood.threads import check_halt, thread_count
 from truewood.trees.arrays import Trees
 from truewood.trees.booster import Booster, per_row
 from truewood.trees.predictor import sum_predictions
@@ -125,6 +125,7 @@ class Course:
                 seeds = round_seeds(self.seed, self.done + so_far, min(batch, rounds - so_far))
                 for booster in boosters:
                     booster.run(seeds, self.done + so_far)
+                check_halt()
                 progress(len(seeds))
                 totals = np.sum([booster.losses for booster in boosters], axis=0)
                 if not np.isfinite(totals[-1, 0]):

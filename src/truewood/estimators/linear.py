@@ -14,6 +14,7 @@ from truewood.estimators.training import Balance, Training
 from truewood.kernels.records import Floats
 from truewood.tables.frames import as_table
 from truewood.tables.terms import expand, learn_terms
+from truewood.threads import interruptibly
 from truewood.trees.arrays import no_trees
 
 _PENALTIES = np.logspace(-2, 5, 15)
@@ -84,10 +85,13 @@ class LinearModel(TableModel):
         training = Training.read(X, y, sample_weight, groups, time, self._criterion, Balance())
         warn_of_column_vector(y)
         training.outputs.require_one()
+        training.outputs.require_room(training.targets.row_count)
         fitted, terms = encode_terms(training, draw_seed(self.random_state))
         # A penalty is a belief about the coefficients, so it carries over from a sample.
         sample = np.random.default_rng(fitted.seed).permutation(len(terms))[:_ROWS_FOR_PENALTY]
-        slopes, intercept = self._solve(terms, training, training.mean_one_weights, sample)
+        slopes, intercept = interruptibly(
+            self._solve, terms, training, training.mean_one_weights, sample
+        )
         return self.adopt(
             fitted._replace(extras={**fitted.extras, "slopes": slopes, "intercept": intercept})
         )

@@ -14,6 +14,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from truewood.errors import InputError
 from truewood.kernels.records import ABSOLUTE, LOGARITHMIC, SQUARED, Floats, Targets
+from truewood.limits import MOST_CLASSES, MOST_ROWS_TIMES_CLASSES, check_limit
 from truewood.tables.frames import as_series
 
 CLASS_LOSSES = {"gini": SQUARED, "entropy": LOGARITHMIC, "log_loss": LOGARITHMIC}
@@ -99,6 +100,14 @@ class Outputs:
         columns = _as_columns(y, rows)
         if criterion in CLASS_LOSSES:
             classes, numbers = zip(*map(class_numbers, columns), strict=True)
+            advice = "If its values are amounts, use a regressor."
+            check_limit(
+                max(map(len, classes)),
+                MOST_CLASSES,
+                "y",
+                "different values to take as classes",
+                advice,
+            )
             return cls(criterion, len(columns), list(classes)), np.array(numbers, np.float64)
         try:
             values = np.require(columns, np.float64, ["C", "W", "E"])
@@ -119,6 +128,13 @@ class Outputs:
                 "as "
                 "scikit-learn's MultiOutputRegressor and MultiOutputClassifier do."
             )
+
+    def require_room(self, rows: int) -> None:
+        """Refuse what is too large for a model that keeps a number for every row and class."""
+        advice = "Use a forest, or fewer rows."
+        check_limit(
+            rows * self.channels, MOST_ROWS_TIMES_CLASSES, "The table", "rows times classes", advice
+        )
 
     @property
     def loss(self) -> int:

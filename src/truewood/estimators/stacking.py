@@ -29,6 +29,7 @@ from truewood.tables.frames import Table, as_table
 from truewood.tables.matrix import Matrix, Positions
 
 _METHODS = ("predict_proba", "decision_function", "predict")
+_RIDGE_PENALTIES = np.array([0.1, 1.0, 10.0])
 _NO_CLASSES = np.empty(0)
 
 
@@ -141,9 +142,7 @@ class Stacking(TransformerMixin, Composite):
         encoder, originals = self._learn_passthrough(data, outputs, seed)
         columns = self._joined(learned, methods, None if originals is None else originals[tested])
         final_data = data._replace(X=None).take(tested)._replace(X=columns)
-        (final,) = fit_all(
-            [Task(seeded(self._final_template(), seed), None, None)], final_data, self.n_jobs
-        )
+        final = self._fitted_final(final_data, seed)
         self._adopt(
             data.X,
             outputs,
@@ -153,6 +152,20 @@ class Stacking(TransformerMixin, Composite):
             passthrough_=encoder,
         )
         return self
+
+    def _fitted_final(self, data: Data, seed: int) -> Any:
+        """The default's penalty means the same whatever the scale of the weights or the target."""
+        final = seeded(self._final_template(), seed)
+        if self.final_estimator is None and data.weights is not None:
+            weights = data.weights / data.weights.max()
+            data = data._replace(weights=weights / weights.mean())
+        if self.final_estimator is None and not self._for_classes:
+            spread = np.var(data.truth) or 1.0
+            # Columns that are passed through do not grow with the target, as the members' do.
+            final.set_params(
+                alphas=_RIDGE_PENALTIES * (min(spread, 1) if self.passthrough else spread)
+            )
+        return fit_all([Task(final, None, None)], data, self.n_jobs)[0]
 
     def _out_of_fold(
         self, templates: list[Any], methods: list[str], splits: list[Split], data: Data

@@ -12,14 +12,13 @@ from truewood.errors import InputError
 from truewood.estimators.outputs import Outputs
 from truewood.estimators.weights import class_weights, read_weights, relative
 from truewood.kernels.records import Floats, Ints, Sampling, Targets
+from truewood.limits import MOST_COLUMNS, MOST_ROWS, check_limit
 from truewood.resampling.units import group_numbers, renumber, time_blocks, time_numbers
 from truewood.tables.categories import FOLDS, Guide
 from truewood.tables.frames import Table, as_table
 from truewood.tables.matrix import Matrix, Positions
 from truewood.tables.schema import Schema
 
-MOST_ROWS = 2**29
-"""A node's weight is about 2**30 in fixed point, and every row adds at least 1 to it."""
 _NO_INTS, _NO_FLOATS = np.empty(0, np.int32), np.empty(0)
 
 
@@ -31,10 +30,8 @@ def check_shape(table: Table) -> int:
         raise InputError(
             f"Found array with 0 {kind} (shape={shape}) while a minimum of 1 is required."
         )
-    if rows > MOST_ROWS:
-        raise InputError(
-            f"The table has {rows:,} rows; the most that can be fitted is {MOST_ROWS:,}."
-        )
+    check_limit(rows, MOST_ROWS, "The table", "rows")
+    check_limit(width, MOST_COLUMNS, "The table", "columns")
     return rows
 
 

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import polars as pl
 
+from truewood.display import Block, Displayed, formatter, known
 from truewood.errors import InputError, suggestion
-from truewood.evaluation.display import Block, Displayed, formatter, known
 from truewood.evaluation.significance import Estimate, Evidence, estimate, holm, stretch
 from truewood.resampling.metrics import METRICS, Metric
 

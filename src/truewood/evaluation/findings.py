@@ -1,25 +1,10 @@
-"""Things about a table that its user should know."""
-
-from dataclasses import dataclass
+"""Findings about a target."""
 
 import polars as pl
 
 from truewood.errors import listing
+from truewood.finding import Finding
 from truewood.resampling.designs import FOLDS
-from truewood.tables import text
-
-
-@dataclass(frozen=True)
-class Finding:
-    """`kind` is a fixed word for programs; `message` is a sentence for people.
-
-    `other_score` is the score with a leak left in, or on the other kind of split.
-    """
-
-    kind: str
-    columns: list[str]
-    message: str
-    other_score: float | None = None
 
 
 def blank_targets(target: str, count: int) -> list[Finding]:
@@ -43,9 +28,3 @@ def new_classes(target: pl.Series) -> list[Finding]:
     labels = target.unique().sort().to_list()
     message = f"The model never met the class {listing(labels)}, and is wrong on all its rows."
     return [Finding("new_class", [target.name], message)] if labels else []
-
-
-def numbers_read_as_text(table: pl.DataFrame) -> list[Finding]:
-    """Name the text columns that were probably meant as numbers."""
-    notices = text.numbers_read_as_text(table).items()
-    return [Finding("read_as_text", [name], notice) for name, notice in notices]

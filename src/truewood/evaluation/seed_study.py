@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from truewood.display import Block, Displayed, formatter, known
 from truewood.errors import InputError
 from truewood.estimators.base import member_seeds
 from truewood.estimators.reseeding import can_reseed, reseeded_outputs
 from truewood.estimators.settings import check_values
 from truewood.evaluation.arguments import read_arguments
-from truewood.evaluation.display import Block, Displayed, formatter, known
 from truewood.evaluation.marking import answers_from, answers_of, mark
 from truewood.kernels.records import Floats
 from truewood.progress import progress_bar

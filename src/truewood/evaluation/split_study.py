@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from truewood.display import Block, Displayed, formatter
 from truewood.errors import InputError
 from truewood.estimators.settings import check_values
-from truewood.evaluation.display import Block, Displayed, formatter
 from truewood.evaluation.task import classes_of, looks_like_classes
 from truewood.kernels.records import Floats, Ints
 from truewood.kernels.twister import WORDS, sum_test_rows

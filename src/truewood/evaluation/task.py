@@ -6,15 +6,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from truewood.errors import InputError
+from truewood.limits import MOST_ROWS_TIMES_CLASSES, check_limit
 from truewood.resampling.metrics import METRICS, Metric, metric_named
 from truewood.resampling.units import group_numbers
-from truewood.tables import text
 from truewood.tables.frames import is_text
 from truewood.tables.matrix import Positions
+from truewood.text import columns
+from truewood.text.numbers import NUMBER
 
 Task: TypeAlias = Literal["classification", "regression"]
 
-MOST_CLASSES = 1000
+_MOST_CLASSES = 1000
+"""Fewer than an estimator takes, since each class is tested and shown."""
 _MOST_CODED_CLASSES = 30
 _FEWEST_ROWS_PER_CODE = 3
 
@@ -42,29 +45,32 @@ def classes_of(target: pl.Series) -> tuple[NDArray[Any], Positions]:
     return target.unique().sort().to_numpy(writable=True), group_numbers(target, len(target))
 
 
-def _check_classes(target: pl.Series) -> None:
+def _check_classes(target: pl.Series, rows: int) -> None:
     count = target.n_unique()
     if (
         is_text(target.dtype)
         and count > _MOST_CODED_CLASSES
-        and text.resembles_numbers(target.cast(pl.String))
+        and columns.resembled_kind(target.cast(pl.String)) == NUMBER
     ):
         raise InputError(
             f"The target {target.name!r} looks like numbers, but has "
-            f"{text.first_misfit(target.cast(pl.String))}."
+            f"{columns.first_misfit(target.cast(pl.String))}."
         )
-    if count > min(MOST_CLASSES, len(target) // 2):
+    if count > min(_MOST_CLASSES, len(target) // 2):
         raise InputError(
             f"The target {target.name!r} has {count:,} different values in {len(target):,} rows: "
             "too many "
-            f"to be classes, of which there can be {MOST_CLASSES:,} and one for every two rows."
+            f"to be classes, of which there can be {_MOST_CLASSES:,} and one for every two rows."
         )
+    check_limit(
+        count * rows, MOST_ROWS_TIMES_CLASSES, "The table", "rows times classes", "Give --sample N."
+    )
 
 
 def check_numbers(target: pl.Series, metric: Metric) -> None:
     """Refuse a target that is not numbers that the metric can take."""
     if is_text(target.dtype):
-        found = text.first_misfit(target.cast(pl.String), [text.NUMBER])
+        found = columns.first_misfit(target.cast(pl.String), NUMBER)
         raise InputError(
             f"Regression and {metric.title} need a target of numbers, but {target.name!r} has "
             f"{found}."
@@ -79,8 +85,9 @@ def check_numbers(target: pl.Series, metric: Metric) -> None:
         )
 
 
-def choose_metric(target: pl.Series, task: Task | None, name: str | None) -> Metric:
-    """The metric to judge by, which also settles the task. `target` has no blanks."""
+def choose_metric(target: pl.Series, task: Task | None, name: str | None, rows: int) -> Metric:
+    """The metric to judge by, which also settles the task. `target` has no blanks, and `rows` of
+    it will be used."""
     if task not in (None, "classification", "regression"):
         raise InputError(f"The task must be 'classification' or 'regression'. Got {task!r}.")
     if not (target.dtype.is_numeric() or target.dtype == pl.Boolean or is_text(target.dtype)):
@@ -100,7 +107,7 @@ def choose_metric(target: pl.Series, task: Task | None, name: str | None) -> Met
         if task is not None and metric.for_classes != (task == "classification"):
             raise InputError(f"{metric.title} is not a metric for {task}.")
     if metric.for_classes:
-        _check_classes(target)
+        _check_classes(target, rows)
     else:
         check_numbers(target, metric)
     return metric

@@ -33,7 +33,9 @@ _yield_core = types.ExternalFunction("truewood_yield", types.int32())
 
 
 @intrinsic
-def _read(_: Any, board: Any, index: Any) -> Definition:
+def read_shared(_: Any, board: Any, index: Any) -> Definition:
+    """A number that another thread may change at any moment."""
+
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         return builder.load_atomic(address(context, builder, board, *arguments), "acquire", 8)
 
@@ -72,7 +74,7 @@ def post(board: Longs, parts: int, job: int, arguments: tuple[int, int, int]) ->
 @inlined
 def claim(board: Longs, part: int) -> int:
     """Take the job on a desk and return it; or else return the ticket that is there."""
-    ticket = _read(board, part * DESK)
+    ticket = read_shared(board, part * DESK)
     return ticket if ticket <= IDLE or _replace(board, part * DESK, ticket, CLAIMED) else CLAIMED
 
 
@@ -100,7 +102,7 @@ def await_parts(board: Longs, parts: int) -> None:
     """Return when all the parts are finished."""
     looks = 0
     for part in range(parts):
-        while _read(board, part * DESK) != IDLE:
+        while read_shared(board, part * DESK) != IDLE:
             looks += 1
             if looks > _PATIENT_LOOKS:
                 _yield_core()

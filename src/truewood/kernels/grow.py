@@ -3,6 +3,7 @@
 import numpy as np
 
 from truewood.kernels.compiling import inlined, kernel, routine
+from truewood.kernels.crew import read_shared
 from truewood.kernels.encode import midway
 from truewood.kernels.harvest import harvest_tree, value_and_loss
 from truewood.kernels.keys import key_of
@@ -121,7 +122,7 @@ def _grow_tree(
     sapling.floors[0], sapling.ceilings[0] = -np.inf, np.inf
     sapling.pending[0] = 0
     count, pending, queued, leaves = 1, int(row_count >= least_rows), 0, 1
-    while True:
+    while not read_shared(search.halt, 0):
         if pending == 0:
             # Under a limit on leaves, a split waits in the queue until it is the best on offer.
             if queued == 0 or leaves == rules.max_leaves:

@@ -133,6 +133,7 @@ class Search(NamedTuple):
     """Working space for finding one node's split."""
 
     random: Seeds
+    halt: Longs  # not 0 once the fit has been interrupted
     precision: Any  # a zero of the type in which gains are computed
     features: Ints  # a permutation; those known to be constant in the node come first
     drawn: Ints  # the columns being searched; a *slot* is a position in this list

@@ -3,11 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing
 
 from truewood.kernels.records import Floats
-from truewood.tables.frames import Table
+from truewood.tables.frames import Table, rows_of
 from truewood.tables.matrix import Positions
 
 
@@ -18,16 +19,15 @@ class Split(NamedTuple):
     test: Positions
 
 
-def _rows_of(values: Any, rows: Positions) -> Any:
+def take_rows(values: Any, rows: Positions) -> Any:
+    """Of a table or a column of any kind, or of None."""
     if isinstance(values, Table):
         return values.take(rows)
-    return (
-        values
-        if values is None
-        else values[rows]
-        if isinstance(values, np.ndarray)
-        else _safe_indexing(values, rows)
-    )
+    if isinstance(values, pl.DataFrame):
+        return rows_of(values, rows)
+    if isinstance(values, np.ndarray):
+        return values[rows]
+    return None if values is None else _safe_indexing(values, rows)
 
 
 class Data(NamedTuple):
@@ -59,7 +59,7 @@ class Data(NamedTuple):
     def take(self, rows: Positions) -> "Data":
         """The rows at some positions."""
         X, weights, groups, moments = (
-            _rows_of(values, rows) for values in (self.X, self.weights, self.groups, self.moments)
+            take_rows(values, rows) for values in (self.X, self.weights, self.groups, self.moments)
         )
         return self._replace(
             X=X, truth=self.truth[rows], weights=weights, groups=groups, moments=moments

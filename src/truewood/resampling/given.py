@@ -59,7 +59,8 @@ def _respecting(splits: list[Split], data: Data) -> list[Split]:
 
 
 def folds_from(cv: Any, data: Data, kept: Positions | None = None) -> list[Split]:
-    """From a number of unshuffled folds, a splitter or a list of index pairs.
+    """From a number of unshuffled folds, a splitter or a list of index pairs. None is five shuffled
+    folds, always the same, since unshuffled ones go badly wrong on a sorted table.
 
     A splitter sees the rows in order of time. `kept` says which of the rows that a list of pairs
     speaks of are in `data`, if not all are.
@@ -68,7 +69,9 @@ def folds_from(cv: Any, data: Data, kept: Positions | None = None) -> list[Split
         count = int(cv or FOLDS)
         timed = data.moments
         return (
-            folded(data, None, count, 1) if timed is None else forward(timed, data.groups, count)
+            folded(data, None if cv else 0, count, 1)
+            if timed is None
+            else forward(timed, data.groups, count)
         ).splits
     is_splitter = hasattr(cv, "split") and not isinstance(cv, str)
     splits = _from_splitter(cv, data) if is_splitter else _from_pairs(cv, len(data.truth), kept)

@@ -9,11 +9,10 @@ from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from truewood.errors import InputError
-from truewood.resampling.data import Data, Split
+from truewood.resampling.data import Data, Split, take_rows
 from truewood.threads import allowing, each, thread_count
 
 Job = TypeVar("Job")
@@ -116,7 +115,7 @@ def run(
 
     def answer(task: Task) -> NDArray[Any]:
         assert task.split
-        tested = _safe_indexing(data.X, task.split.test)
+        tested = take_rows(data.X, task.split.test)
         outputs = outputs_of(fit_task(task, data), tested, task.method, data.class_count)
         progress(1)
         return outputs

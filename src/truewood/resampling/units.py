@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from truewood.errors import InputError
-from truewood.tables import text
 from truewood.tables.frames import as_series, is_text
 from truewood.tables.matrix import Positions
+from truewood.text import columns
+from truewood.text.labels import positions_in
 
 
 def _column(values: Any, rows: int, role: str) -> pl.Series:
@@ -17,17 +18,30 @@ def _column(values: Any, rows: int, role: str) -> pl.Series:
         raise InputError(
             f"The {role} column has {len(series):,} values, but the table has {rows:,} rows."
         )
-    return series.fill_nan(None) if series.dtype.is_float() else series
+    return series
 
 
 def _ranks(series: pl.Series) -> Positions:
-    return series.rank("dense").fill_null(0).cast(pl.Int64).to_numpy() - 1
+    """Each value's place among the distinct ones, or -1 for a blank."""
+    if is_text(series.dtype):
+        text = series.cast(pl.String)
+        distinct = pl.Series(sorted(text.unique().drop_nulls().to_list()), dtype=pl.String)
+        return (positions_in(text, distinct) + 1) % (len(distinct) + 1) - 1
+    values = series.drop_nulls().to_physical()
+    is_exotic = values.dtype == pl.Int128 or not (
+        values.dtype.is_numeric() or values.dtype == pl.Boolean
+    )
+    if is_exotic:
+        return series.rank("dense").fill_null(0).cast(pl.Int64).to_numpy() - 1
+    present, ranks = values.to_numpy(), np.full(len(series), -1)
+    places = np.unique(present, return_inverse=True)[1]
+    ranks[series.is_not_null().to_numpy()] = np.where(present == present, places, -1)
+    return ranks
 
 
 def group_numbers(groups: Any, rows: int) -> Positions:
     """Number the groups from 0. A row with a blank group is a group of its own."""
-    series = _column(groups, rows, "group")
-    numbers = _ranks(series.cast(pl.String) if is_text(series.dtype) else series)
+    numbers = _ranks(_column(groups, rows, "group"))
     blank = np.flatnonzero(numbers < 0)
     numbers[blank] = numbers.max() + 1 + np.arange(len(blank))
     return numbers
@@ -38,19 +52,19 @@ def time_numbers(time: Any, rows: int) -> Positions:
     series = _column(time, rows, "time")
     label = f"The time column {series.name!r}" if series.name else "The time column"
     if is_text(series.dtype):
-        series, form = text.guess(series.cast(pl.String))
-        if form == text.TEXT and series.count():
+        series = columns.guess(series.cast(pl.String)).values
+        if is_text(series.dtype) and series.count():
             raise InputError(
-                f"{label} holds neither dates nor numbers: it has {text.first_misfit(series)}."
+                f"{label} holds neither dates nor numbers: it has {columns.first_misfit(series)}."
             )
-    if series.has_nulls():
+    if blanks := np.count_nonzero((ranks := _ranks(series)) < 0):
         raise InputError(
-            f"{label} is blank in {series.null_count():,} rows, which have no place in its order. "
+            f"{label} is blank in {blanks:,} rows, which have no place in its order. "
             "Fill them in or remove them."
         )
     if not (series.dtype.is_numeric() or series.dtype.is_temporal()):
         raise InputError(f"{label} holds neither dates nor numbers, but {series.dtype}.")
-    return _ranks(series)
+    return ranks
 
 
 def renumber(numbers: Positions) -> Positions:

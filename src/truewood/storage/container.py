@@ -15,7 +15,7 @@ from truewood.errors import InputError
 from truewood.files import FilePath, replacing
 from truewood.storage.packing import Tensors
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KEY = "truewood"
 
 
@@ -64,6 +64,7 @@ def open_container(path: FilePath) -> Iterator[tuple[dict[str, Any], Tensors]]:
         TypeError,
         AttributeError,
         OverflowError,
+        MemoryError,
         RecursionError,
     ) as error:
         raise InputError(f"{path} is damaged: {error}.") from None

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from truewood.errors import InputError
-from truewood.estimators.base import Estimator, Fitted, TableModel
+from truewood.estimators.base import Estimator, Fitted, TableModel, TreeBased
 from truewood.estimators.composite import is_estimator
 from truewood.storage.fitted import describe_fitted, plain_label, rebuild_fitted
 from truewood.storage.kinds import class_named, is_state, new_estimator, storable_name
 from truewood.storage.packing import Tensors
+from truewood.storage.trees import require
 
 _STANDS_IN_FOR_CODE = {"oob_score": True, "cv": None, "scoring": None}
 """Parameters that may hold code, which cannot be stored. A fitted model has no more use for it."""
@@ -92,6 +93,15 @@ def describe_estimator(estimator: Any, tensors: Tensors, prefix: str = "") -> di
     return description | {"attributes": _describe_all(state, tensors, prefix)}
 
 
+def _check_voters(members: Fitted, state: dict[str, Any]) -> None:
+    """AdaBoost's members name classes by number, and a kernel adds up their votes at those."""
+    require(0 < len(members.trees) <= len(state["estimator_weights_"]), "every member has a say")
+    count = len(state.get("classes_", ()))
+    numbers = members.outputs.classes
+    is_known = len(numbers) == 1 and np.isin(numbers[0], np.arange(count)).all()
+    require(is_known if count else not numbers, "members vote for known classes")
+
+
 def rebuild_estimator(description: dict[str, Any], tensors: Tensors, prefix: str = "") -> Any:
     """The inverse of `describe_estimator`."""
     kind = class_named(description["kind"])
@@ -100,7 +110,13 @@ def rebuild_estimator(description: dict[str, Any], tensors: Tensors, prefix: str
     known = inspect.signature(kind).parameters
     estimator = new_estimator(kind, {name: v for name, v in parameters.items() if name in known})
     if "columns" in description:
-        return estimator.adopt(rebuild_fitted(description, tensors, prefix))
+        fitted = rebuild_fitted(description, tensors, prefix)
+        require(
+            bool(len(fitted.trees)) == isinstance(estimator, TreeBased), "its kind fits its parts"
+        )
+        return estimator.adopt(fitted)
     state = _rebuild_all(description.get("attributes", {}), tensors, prefix)
     vars(estimator).update({name: value for name, value in state.items() if is_state(name)})
+    if isinstance(members := state.get("members_"), Fitted):
+        _check_voters(members, state)
     return estimator

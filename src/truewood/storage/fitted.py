@@ -8,12 +8,14 @@ import numpy as np
 from truewood.errors import InputError
 from truewood.estimators.base import Fitted
 from truewood.estimators.outputs import Outputs
+from truewood.limits import MOST_COLUMNS
 from truewood.storage.packing import Tensors
 from truewood.storage.trees import pack_trees, require, unpack_trees
 from truewood.tables.categories import CategoryColumn
-from truewood.tables.dates import DateColumn
+from truewood.tables.dates import PARTS, DateColumn
 from truewood.tables.numbers import NumberColumn
 from truewood.tables.schema import Column, Schema
+from truewood.tables.terms import FEATURE, SCALE
 from truewood.trees.arrays import no_trees
 
 _COLUMNS: dict[str, type[Column]] = {
@@ -61,6 +63,30 @@ def describe_fitted(fitted: Fitted, tensors: Tensors, prefix: str) -> dict[str, 
     }
 
 
+def _check_column(column: Column) -> None:
+    require(isinstance(column.name, str), "columns have names")
+    if isinstance(column, CategoryColumn):
+        shape = (len(column.tables), len(column.labels) + 1)
+        require(column.tables and column.lookup.shape == shape, "every category has its numbers")
+    elif isinstance(column, DateColumn):
+        require(PARTS.keys() >= set(column.parts), "dates have known parts")
+    else:
+        require(isinstance(column.origin, int), "numbers have a whole origin")
+
+
+def _check_extras(extras: Tensors, features: int, channels: int) -> None:
+    terms = extras.get("terms", np.empty((0, SCALE + 1)))
+    shapes = {
+        "terms": (len(terms), SCALE + 1),
+        "slopes": (channels, len(terms)),
+        "intercept": (channels,),
+        "intercept_": (channels,),
+    }
+    for name in shapes.keys() & extras.keys():
+        require(extras[name].shape == shapes[name], f"{name} fits the rest")
+    require(np.isin(terms[:, FEATURE], np.arange(features)).all(), "terms are of known features")
+
+
 def rebuild_fitted(description: dict[str, Any], tensors: Tensors, prefix: str) -> Fitted:
     """The inverse of `describe_fitted`."""
     own = {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
@@ -68,11 +94,15 @@ def rebuild_fitted(description: dict[str, Any], tensors: Tensors, prefix: str) -
     schema = Schema(columns, description["named"])
     classes = [np.array(one["labels"], one["dtype"]) for one in description["classes"]]
     outputs = Outputs(description["criterion"], description["outputs"], classes)
+    for column in columns:
+        _check_column(column)
+    require(outputs.count <= MOST_COLUMNS, "it has no more outputs than a table has columns")
     require(
         columns and outputs.count == len(outputs.widths) > 0 and min(outputs.widths) > 0,
         "it has columns and outputs",
     )
     extras = {name: own[name] for name in description.get("extras", own.keys() & _FORMAT_1_EXTRAS)}
+    _check_extras(extras, len(schema.sources), outputs.channels)
     trees = no_trees(outputs.channels)
     if "terms" not in extras:
         trees = unpack_trees(

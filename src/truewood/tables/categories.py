@@ -19,8 +19,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from truewood.kernels.records import MAX_SET_LEVELS, Floats
+from truewood.limits import MOST_CATEGORIES, check_limit
 from truewood.tables.frames import FEW_ROWS, is_text, label_of
 from truewood.tables.matrix import Positions
+from truewood.text.labels import positions_in
+from truewood.text.numbers import CODE
 
 FOLDS = 5
 _ALWAYS_FEW = 8
@@ -126,7 +129,11 @@ class CategoryColumn:
         cls, name: str, series: pl.Series, guide: Guide
     ) -> tuple["CategoryColumn", list[Floats]]:
         """Describe a training column, and give the features of its training rows."""
-        labels = series.cast(pl.String).unique().sort(nulls_last=True).to_list()
+        distinct = series.cast(pl.String).unique()
+        check_limit(
+            len(distinct), MOST_CATEGORIES, f"Column {name!r}", "categories", "Leave it out."
+        )
+        labels = [*sorted(distinct.drop_nulls().to_list()), *[None] * distinct.null_count()]
         codes, count = cls(name, labels, []).codes(series), len(labels)
         sizes, single_tree = np.bincount(codes, guide.weights), guide.folds is None
         as_sets = single_tree and count <= MAX_SET_LEVELS
@@ -182,7 +189,9 @@ class CategoryColumn:
         if (position := self._by_label.get(label)) is not None:
             return position
         unseen = len(self.labels)
-        return unseen if label is None else self._by_value.get(_value_of(label), unseen)
+        # The number 7 may be a 007 that lost its zeros on the way here, but 007 was never a 7.
+        is_new = label is None or re.match(CODE, label)
+        return unseen if is_new else self._by_value.get(_value_of(str(label)), unseen)
 
     def codes(self, series: pl.Series) -> Positions:
         """Each row's position in `labels`, or one past the end."""
@@ -191,9 +200,7 @@ class CategoryColumn:
         text = series.cast(pl.String)
         distinct = text.unique().drop_nulls()
         positions = np.array([*map(self._position, distinct.to_list()), self._position(None)])
-        return positions[
-            text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-        ]
+        return positions[positions_in(text, distinct)]
 
     def features(self, series: pl.Series) -> list[Floats]:
         """The column's features for some rows."""

@@ -9,9 +9,9 @@ import polars as pl
 from truewood.errors import InputError
 from truewood.kernels.records import Floats
 from truewood.tables.frames import is_text
-from truewood.tables.text import parse_dates
+from truewood.text.columns import DATE, read_as
 
-_PARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
+PARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "month": lambda moments: moments.dt.month(),
     "day": lambda moments: moments.dt.day(),
     "weekday": lambda moments: moments.dt.weekday(),
@@ -32,10 +32,9 @@ class DateColumn:
     def learn(cls, name: str, series: pl.Series) -> "DateColumn":
         """Describe a training column. A part that never wraps round only repeats the moment."""
         zone = getattr(series.dtype, "time_zone", None)
-        moments = cls(name, [], zone).moments(series).drop_nulls().unique().sort()
-        wraps = [
-            part for part, of in _PARTS.items() if (np.diff(of(moments).cast(float)) < 0).any()
-        ]
+        moments = cls(name, [], zone).moments(series).drop_nulls()
+        moments = pl.Series(np.unique(moments.to_physical().to_numpy())).cast(moments.dtype)
+        wraps = [part for part, of in PARTS.items() if (np.diff(of(moments).cast(float)) < 0).any()]
         return cls(name, wraps, zone)
 
     @property
@@ -46,7 +45,7 @@ class DateColumn:
     def moments(self, series: pl.Series) -> pl.Series:
         """The values in one unit, on the clock of the training column."""
         if is_text(series.dtype):
-            series = parse_dates(series.cast(pl.String).alias(self.name))
+            series = read_as(series.cast(pl.String).alias(self.name), DATE).values
         elif series.dtype not in (pl.Date, pl.Datetime):
             if (series.fill_nan(None) if series.dtype.is_float() else series).count():
                 raise InputError(
@@ -68,5 +67,5 @@ class DateColumn:
     def features(self, series: pl.Series) -> list[Floats]:
         """The column's features for some rows."""
         moments = self.moments(series)
-        parts = (_PARTS[part](moments).cast(pl.Float64).to_numpy() for part in self.parts)
+        parts = (PARTS[part](moments).cast(pl.Float64).to_numpy() for part in self.parts)
         return [moments.to_physical().cast(pl.Float64).to_numpy() / 1e6, *parts]

@@ -13,6 +13,7 @@ from narwhals.dependencies import is_pandas_dataframe, is_pandas_index, is_panda
 from scipy import sparse
 
 from truewood.errors import InputError, listing
+from truewood.forks import may_lack_threads
 from truewood.tables.matrix import Matrix, dense
 
 EXACT_INTEGERS = 2**53
@@ -58,7 +59,8 @@ class Table:
 
     def take(self, rows: np.ndarray) -> "Table":
         """The rows at some positions."""
-        return Table(self.data[rows], self.names)
+        is_frame = isinstance(self.data, pl.DataFrame)
+        return Table(rows_of(self.data, rows) if is_frame else self.data[rows], self.names)
 
 
 def is_text(dtype: pl.DataType) -> bool:
@@ -172,11 +174,21 @@ def _from_pandas_frame(frame: Any) -> Table:
     return Table(_side_by_side(_from_pandas(series) for _, series in frame.items()), names)
 
 
+def as_array(frame: pl.DataFrame) -> np.ndarray:
+    """A frame of numbers as (rows, columns)."""
+    return np.array([c.to_numpy() for c in frame]).T if may_lack_threads() else frame.to_numpy()
+
+
+def rows_of(frame: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
+    """The rows at some positions."""
+    return pl.DataFrame([c.gather(rows) for c in frame]) if may_lack_threads() else frame[rows]
+
+
 def _from_polars(frame: pl.DataFrame) -> Table:
     if (
         frame.width
         and set(map(type, frame.dtypes)) <= _POLARS_NUMBERS
-        and _is_exact(array := frame.to_numpy())
+        and _is_exact(array := as_array(frame))
     ):
         return Table(array, frame.columns)
     return Table(frame, frame.columns)
@@ -211,7 +223,10 @@ def _from_array(X: Any) -> Table:
 def _from_sparse(matrix: Any) -> Table:
     if matrix.ndim != 2:
         raise InputError(f"Expected a 2D matrix, but got a sparse array of shape {matrix.shape}.")
-    return Table(matrix.tocsr(), None)
+    matrix = matrix.tocsr()
+    if matrix.dtype.kind in "iu" and not _is_exact(matrix.data):
+        return _from_array(matrix.toarray())
+    return Table(matrix, None)
 
 
 def as_table(X: Any) -> Table:

@@ -23,7 +23,7 @@ class NumberColumn:
         if series.dtype.is_integer() and series.count():
             low, high = series.min(), series.max()
             if max(-int(low), int(high)) > EXACT_INTEGERS:  # type: ignore[arg-type]
-                return cls(name, series.drop_nulls().sort()[series.count() // 2])
+                return cls(name, sorted(series.drop_nulls().to_list())[series.count() // 2])
         return cls(name)
 
     @property

@@ -20,12 +20,14 @@ from truewood.kernels.records import (
 )
 from truewood.kernels.traverse import route_codes
 from truewood.tables.matrix import narrowed
-from truewood.threads import share, stretches
+from truewood.threads import check_halt, interruptibly, share, stretches
 from truewood.trees.arrays import RAGGED, Trees, gathered, starts_from
 from truewood.trees.workspace import new_harvest, new_workspace
 
 _ROWS_PER_BATCH = 1 << 13
 """Small trees are grown several to a call, so that Python's share of the time stays small."""
+_CELLS_IN_A_MOMENT = 1 << 16
+"""A tree on a table no larger than this is grown well within a second, whatever its loss."""
 _HEADROOM = 1.25
 _OFTEN_WHOLE = ("weights", "losses")
 
@@ -105,6 +107,7 @@ class Planter:
         """Grow as many trees as the planter was made for."""
         columns, targets, rules = self._columns, self._targets, self._rules
         grow_trees(columns, targets, sampling, rules, *self._workspace, seeds, self._harvest)
+        check_halt()
         return gathered([self._harvest], targets.channels, rules.loss, rules.describe_all)
 
     def leaves(self, tree: Trees) -> Ints:
@@ -139,10 +142,14 @@ def grow(
         harvest = new_harvest(targets, rules, rows, longest)
         for batch in tasks:
             grow_trees(columns, targets, sampling, rules, *workspace, seeds[batch], harvest)
+            check_halt()
             harvest = collector.exchange(batch, harvest)
             progress(batch.stop - batch.start)
 
-    share(work, batches, threads)
+    if rows * columns.feature_count > _CELLS_IN_A_MOMENT:
+        interruptibly(share, work, batches, threads)
+    else:
+        share(work, batches, threads)
     collector.trim()
     return Trees(
         **collector.arrays,

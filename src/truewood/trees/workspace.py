@@ -23,6 +23,7 @@ from truewood.kernels.records import (
     Targets,
 )
 from truewood.kernels.sorting import DIGIT_BITS
+from truewood.threads import halt_flag
 
 _SPARE_QUAD_CODES = 1 << 16
 
@@ -47,6 +48,7 @@ def _search(columns: Columns, targets: Targets, rows: int, *, exact: bool) -> Se
     quad_capacity = max(QUAD * (rows + SLACK), targets.row_count) + _SPARE_QUAD_CODES
     return Search(
         random=np.zeros(1, np.uint64),
+        halt=halt_flag(),
         precision=np.float64(0) if exact else np.float32(0),
         features=_zeros(columns.pitch, np.int32),
         drawn=_zeros(columns.pitch, np.int32),

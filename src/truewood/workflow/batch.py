@@ -1,40 +1,35 @@
-"""From a model file and a table file to predictions."""
+"""From a model file and a table file to predictions, a batch of rows at a time."""
+
+from collections.abc import Iterator
 
 import polars as pl
 
 from truewood.errors import InputError, listing
-from truewood.estimators.base import Estimator
 from truewood.files import FilePath
-from truewood.tables.reading import read_cells
-from truewood.tables.text import DateOrder
-from truewood.workflow.model import Model
-from truewood.workflow.predicting import conform, prediction_table
+from truewood.reading.names import find_columns
+from truewood.reading.options import Dialect
+from truewood.workflow.predicting import Predictor
 from truewood.workflow.saving import load
-from truewood.workflow.sources import find_columns
 
 
-def predictions_of(
-    model: Model | Estimator, cells: pl.DataFrame, date_order: DateOrder | None
-) -> pl.DataFrame:
-    """What anything that `load` gives predicts for a table's cells."""
-    if isinstance(model, Model):
-        return model.predict_table(cells, date_order=date_order)
-    return prediction_table(model, conform(cells, model.schema, {}, date_order))
+def load_predictor(path: FilePath) -> Predictor:
+    """Whatever a model file holds, as something that predicts from raw tables."""
+    loaded = load(path)
+    return loaded if isinstance(loaded, Predictor) else Predictor(estimator=loaded)
 
 
 def predict_file(
-    model_path: FilePath,
-    table_path: FilePath,
-    keep: list[str],
-    encoding: str | None,
-    date_order: DateOrder | None,
-) -> pl.DataFrame:
+    model_path: FilePath, table_path: FilePath, keep: list[str], dialect: Dialect
+) -> Iterator[pl.DataFrame]:
     """The `keep` columns, exactly as they were written, and then the predictions."""
-    model, cells = load(model_path), read_cells(table_path, encoding)
-    kept = find_columns(keep, cells, "to keep")
-    predictions = predictions_of(model, cells, date_order)
-    if clashing := [name for name in kept if name in predictions.columns]:
-        raise InputError(
-            f"{listing(clashing)} cannot be kept, because the predictions use that name."
-        )
-    return pl.DataFrame([*(cells[name] for name in kept), *predictions])
+    model = load_predictor(model_path)
+    for cells, table in model.conformer(dialect).batches(table_path):
+        kept = [cells.frame[name] for name in find_columns(keep, cells.frame.columns, "to keep")]
+        for first, predictions in model.predictions_in_parts(table):
+            if clashing := [column.name for column in kept if column.name in predictions.columns]:
+                raise InputError(
+                    f"{listing(clashing)} cannot be kept, because the predictions use that name."
+                )
+            yield pl.DataFrame(
+                [*(column.slice(first, len(predictions)) for column in kept), *predictions]
+            )

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from truewood.display import formatter
 from truewood.errors import listing
-from truewood.evaluation.display import formatter
-from truewood.evaluation.findings import Finding
+from truewood.finding import Finding
 from truewood.resampling.data import Data
 from truewood.resampling.designs import FOLDS, Design, folded, forward
 from truewood.screening.relatives import Kinship

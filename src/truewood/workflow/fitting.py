@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,10 +14,10 @@ from truewood.evaluation.comparison import Comparison
 from truewood.evaluation.marking import answers_from
 from truewood.evaluation.task import Task
 from truewood.progress import progress_bar
+from truewood.reading.options import Dialect, Hints
 from truewood.resampling import runner
 from truewood.resampling.data import Data
 from truewood.resampling.designs import FOLDS, Design
-from truewood.tables import text
 from truewood.workflow.candidates import CANDIDATES, new_candidate
 from truewood.workflow.damage import findings_of
 from truewood.workflow.model import Model
@@ -94,6 +94,7 @@ def fit_with(table: Any, target: str, options: Options) -> Model:
             estimator=_fitted_on_all(name, subject, options),
             target=subject.target,
             formats=subject.formats,
+            blanks=list(options.dialect.blank),
             log_target=metric.name == "rmsle",
             rows=len(subject.data.truth),
             evaluation=evaluation,
@@ -119,9 +120,8 @@ def fit(
     sample: int | None = None,
     random_state: int = 0,
     n_jobs: int | None = None,
-    encoding: str | None = None,
-    date_order: text.DateOrder | None = None,
     verbose: bool | None = None,
+    **hints: Unpack[Hints],
 ) -> Model:
     """Score a linear model, a forest, boosting and guessing on rows that they have not seen, then
     fit the simplest of the best on all the rows.
@@ -130,7 +130,7 @@ def fit(
     matters. `findings` says what was seen.
 
     Args:
-        table: A path to a CSV or Parquet file, or a pandas, polars or Arrow table.
+        table: A path to a file, or a pandas, polars or Arrow table.
         target: The column to predict. Rows where it is blank are left out.
         time: A column of dates or numbers. Every test then comes after the rows trained on.
         group: A column that names the entity a row belongs to. No entity is then in both the
@@ -144,9 +144,10 @@ def fit(
         sample: Use only this many rows, for a quick run.
         random_state: The seed of the splits, the sample and the models.
         n_jobs: How many threads to use; all cores, unless given.
-        encoding: The file's encoding, if it is detected wrongly.
-        date_order: "dmy" or "mdy", for dates that read both ways.
         verbose: Whether to show progress on standard error. Unless given, only to a person.
+        hints: How to read the table: see `read_table`.
     """
-    given = {name: value for name, value in locals().items() if name not in ("table", "target")}
-    return fit_with(table, target, Options(**given))
+    given = {
+        name: value for name, value in locals().items() if name not in ("table", "target", "hints")
+    }
+    return fit_with(table, target, Options(**given, dialect=Dialect.of(hints)))

@@ -1,65 +1,20 @@
-"""Read new rows as the training rows were read, and lay predictions out as a table."""
+"""An estimator that takes raw tables, and lays its predictions out as a table."""
 
-import logging
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Unpack
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from truewood.errors import listing
+from truewood.errors import InputError
 from truewood.estimators.base import Estimator, TableModel
-from truewood.tables import text
-from truewood.tables.categories import CategoryColumn
-from truewood.tables.dates import DateColumn
+from truewood.reading.options import Dialect, Hints
 from truewood.tables.frames import as_series
-from truewood.tables.schema import Column, Schema, require_columns
+from truewood.workflow.conforming import Conformer
 
-_log = logging.getLogger(__name__)
-
-
-def _read_column(
-    cells: pl.Series, column: Column, form: str | None, date_order: text.DateOrder | None
-) -> pl.Series:
-    if cells.dtype != pl.String:
-        return cells
-    if form is not None:
-        return text.read_as(cells, form, date_order)
-    # The column came to training already typed, so there is no format to go by.
-    if isinstance(column, CategoryColumn):
-        return cells
-    return (
-        text.parse_dates(cells, date_order)
-        if isinstance(column, DateColumn)
-        else text.read_as(cells, text.NUMBER)
-    )
-
-
-def _spells_blanks_anew(column: CategoryColumn, values: pl.Series) -> bool:
-    known = set(filter(text.spells_blank, column.labels))
-    return bool(known) and any(text.spells_blank(v) and v not in known for v in values.unique())
-
-
-def conform(
-    cells: pl.DataFrame, schema: Schema, formats: dict[str, str], date_order: text.DateOrder | None
-) -> pl.DataFrame:
-    """The model's columns, each read as its kind in training and never guessed afresh."""
-    if not schema.named:
-        return cells
-    require_columns(schema.names, cells.columns)
-    columns = [
-        _read_column(cells[c.name], c, formats.get(c.name), date_order) for c in schema.columns
-    ]
-    pairs = zip(schema.columns, columns, strict=True)
-    if odd := [
-        c.name
-        for c, read in pairs
-        if isinstance(c, CategoryColumn) and _spells_blanks_anew(c, read)
-    ]:
-        _log.warning(
-            "Blanks in %s are not spelled as in training, so they count as a new category. "
-            "Read both tables in the same way: pandas turns the text NA into a blank.",
-            listing(odd),
-        )
-    return pl.DataFrame(columns)
+_ANSWERS_AT_ONCE = 1 << 22
 
 
 def _classes_and_answers(estimator: Estimator, table: pl.DataFrame) -> list[tuple[Any, Any]]:
@@ -77,7 +32,7 @@ def _classes_and_answers(estimator: Estimator, table: pl.DataFrame) -> list[tupl
     return [(None, estimator.predict(X))]
 
 
-def prediction_table(estimator: Estimator, table: pl.DataFrame) -> pl.DataFrame:
+def _prediction_table(estimator: Estimator, table: pl.DataFrame) -> pl.DataFrame:
     """`prediction`, then `probability_<label>` for each class; numbered if there are more
     outputs."""
     outputs, columns = _classes_and_answers(estimator, table), {}
@@ -92,3 +47,67 @@ def prediction_table(estimator: Estimator, table: pl.DataFrame) -> pl.DataFrame:
                 for place, label in enumerate(labels)
             }
     return pl.DataFrame(columns)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Predictor:
+    """Each method takes a path or a frame, and the hints of `read_table`.
+
+    Attributes:
+        estimator: What does the predicting.
+        target: The column that it predicts, if that is known.
+        formats: How each column that was text in training was read.
+        blanks: The user's own marks for a blank.
+        log_target: Whether the estimator predicts log(1 + target), as it does for RMSLE.
+    """
+
+    estimator: Any
+    target: str | None = None
+    formats: dict[str, str] = field(default_factory=dict)
+    blanks: list[str] = field(default_factory=list)
+    log_target: bool = False
+
+    @property
+    def task(self) -> str:
+        """Either "classification" or "regression"."""
+        return "classification" if hasattr(self.estimator, "classes_") else "regression"
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, in the order of the columns of `predict_proba`."""
+        return self.estimator.classes_
+
+    def conformer(self, dialect: Dialect) -> Conformer:
+        """What reads one table as the training table was read."""
+        return Conformer(self.estimator.schema, self.formats, self.blanks, dialect)
+
+    def predictions(self, table: pl.DataFrame) -> pl.DataFrame:
+        """For rows that have been conformed."""
+        found = _prediction_table(self.estimator, table)
+        if self.log_target:
+            return pl.DataFrame({column.name: np.expm1(column.to_numpy()) for column in found})
+        return found
+
+    def predictions_in_parts(self, table: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
+        """The same, with each part's first row. Many classes make predictions the larger table."""
+        rows = max(1, _ANSWERS_AT_ONCE // len(getattr(self.estimator, "classes_", [0])))
+        for first in range(0, max(1, len(table)), rows):
+            yield first, self.predictions(table.slice(first, rows))
+
+    def predict_table(self, table: Any, **hints: Unpack[Hints]) -> pl.DataFrame:
+        """A row for each row: `prediction`, and each class's probability."""
+        batches = self.conformer(Dialect.of(hints)).batches(table)
+        return pl.concat([self.predictions(rows) for _, rows in batches])
+
+    def predict(self, table: Any, **hints: Unpack[Hints]) -> NDArray[Any]:
+        """A label or a number for each row."""
+        return self.predict_table(table, **hints)["prediction"].to_numpy(writable=True)
+
+    def predict_proba(self, table: Any, **hints: Unpack[Hints]) -> NDArray[Any]:
+        """(rows, classes) probabilities."""
+        if self.task != "classification":
+            raise InputError(
+                f"This model predicts {self.target!r} as a number, so it has no probabilities."
+            )
+        found = self.predict_table(table, **hints)
+        return np.column_stack([c.to_numpy() for c in found if c.name.startswith("probability_")])

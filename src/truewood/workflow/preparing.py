@@ -1,7 +1,7 @@
 """From a raw table and some options to the rows, columns and splits on which models are judged."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -12,22 +12,28 @@ from numpy.typing import NDArray
 from truewood.errors import InputError
 from truewood.estimators.settings import check_values
 from truewood.evaluation import findings
-from truewood.evaluation.findings import Finding
 from truewood.evaluation.task import Task, choose_metric, classes_of
+from truewood.finding import Finding
+from truewood.forks import require_threads
+from truewood.reading.cells import Cells, announce, read_cells
+from truewood.reading.names import find_column, find_columns
+from truewood.reading.options import Dialect
+from truewood.reading.typed import placeholder_findings, type_columns
 from truewood.resampling import designs
 from truewood.resampling.data import Data
 from truewood.resampling.designs import Design
 from truewood.resampling.given import design_from
-from truewood.resampling.metrics import Metric
+from truewood.resampling.metrics import Metric, metric_named
 from truewood.resampling.units import group_numbers, renumber, time_numbers
 from truewood.screening.screen import Screening, screen
-from truewood.tables import text
 from truewood.tables.frames import label_of
 from truewood.tables.matrix import Positions
-from truewood.tables.reading import type_columns
+from truewood.text import columns
+from truewood.text.blanks import blanked, stripped
+from truewood.text.numbers import Notation
 from truewood.threads import allowing, thread_count
-from truewood.workflow.sources import cells_of, find_column, find_columns
 
+_MOST_MEASURED_CLASSES = 10
 FEWEST_ROWS = 10
 
 
@@ -46,8 +52,7 @@ class Options:
     sample: int | None = None
     random_state: int = 0
     n_jobs: int | None = None
-    encoding: str | None = None
-    date_order: text.DateOrder | None = None
+    dialect: Dialect = field(default_factory=Dialect)
     verbose: bool | None = None
 
     def check(self) -> None:
@@ -96,28 +101,41 @@ class Subject:
         return self.data._replace(labels=labels)
 
 
-def _read_target(cells: pl.Series) -> pl.Series:
-    """Numbers if they spell numbers; any other label stays as it was written."""
-    if cells.dtype == pl.String:
-        typed, form = text.guess(cells, "dmy")
-        cells = typed if form == text.NUMBER else text.read_as(cells, text.TEXT)
-    return cells.fill_nan(None) if cells.dtype.is_float() else cells
+def _read_target(cells: Cells, name: str, task: Task | None) -> columns.Typed:
+    """Numbers if they spell numbers. Any other label stays as it was written, and so do a few
+    labels such as `36 months`."""
+    marks = cells.dialect.blank
+    if (written := blanked(cells.frame[name], marks)).dtype != pl.String:
+        return columns.Typed(written.fill_nan(None) if written.dtype.is_float() else written, "")
+    if name in find_columns(cells.dialect.as_text, cells.frame.columns, "to read as text"):
+        return columns.Typed(stripped(written), columns.TEXT)
+    if columns.spells_numbers(written):
+        values, form, _ = columns.read_as(written, columns.ANY_NUMBER, cells.locale)
+        is_few = values.n_unique() <= _MOST_MEASURED_CLASSES and task != "regression"
+        if not (is_few and Notation.of(form).unit):
+            return columns.Typed(
+                blanked(values.fill_nan(None) if values.dtype.is_float() else values, marks), form
+            )
+    return columns.as_classes(written)
 
 
 def rows_with_target(
-    cells: pl.DataFrame, target: str
-) -> tuple[pl.DataFrame, pl.Series, list[Finding]]:
-    """The rows whose target is not blank, that target, and a finding if some were left out."""
-    y = _read_target(cells[target])
+    cells: Cells, target: str, task: Task | None
+) -> tuple[Cells, pl.Series, list[Finding]]:
+    """The rows whose target is not blank, that target, and findings about it."""
+    y, _, notice = _read_target(cells, target, task)
     if y.count() < FEWEST_ROWS:
         raise InputError(
             f"Only {y.count()} rows have a {target!r}; a verdict needs at least {FEWEST_ROWS}."
         )
-    return (
-        cells.filter(y.is_not_null()),
-        y.drop_nulls(),
-        findings.blank_targets(target, y.null_count()),
-    )
+    notes = findings.blank_targets(target, y.null_count()) + placeholder_findings(y.to_frame())
+    notes += [Finding("spellings", [target], notice)] if notice else []
+    return cells.holding(cells.frame.filter(y.is_not_null())), y.drop_nulls(), notes
+
+
+def groups_in(cells: pl.Series) -> Positions:
+    """Number the groups that a column names. Their case counts, but not their padding."""
+    return group_numbers(stripped(cells) if cells.dtype == pl.String else cells, len(cells))
 
 
 def _sampled(moments: Positions, sample: int | None, holdout: int, seed: int) -> Positions:
@@ -149,16 +167,16 @@ class _Roles(NamedTuple):
     trusted: list[str]
 
 
-def _roles(cells: pl.DataFrame, target: str, options: Options) -> _Roles:
+def _roles(names: list[str], target: str, options: Options) -> _Roles:
     """The columns that the options name, as the table spells them."""
-    target = find_column(target, cells, "to predict")
-    time = None if options.time is None else find_column(options.time, cells, "for the time")
-    group = None if options.group is None else find_column(options.group, cells, "for the group")
+    target = find_column(target, names, "to predict")
+    time = None if options.time is None else find_column(options.time, names, "for the time")
+    group = None if options.group is None else find_column(options.group, names, "for the group")
     if target in (time, group):
         raise InputError(f"{target!r} is the target, so it cannot also be the time or the group.")
     trusted, dropped = (
-        find_columns(options.use, cells, "to use"),
-        find_columns(options.drop, cells, "to drop"),
+        find_columns(options.use, names, "to use"),
+        find_columns(options.drop, names, "to drop"),
     )
     if both := [name for name in trusted if name in (target, *dropped)]:
         raise InputError(
@@ -166,7 +184,7 @@ def _roles(cells: pl.DataFrame, target: str, options: Options) -> _Roles:
             f"{'the target' if both[0] == target else 'also dropped'}."
         )
     left_out = {target, group, *dropped}.difference(trusted)
-    if not (used := [name for name in cells.columns if name not in left_out]):
+    if not (used := [name for name in names if name not in left_out]):
         raise InputError(f"The table has no column left from which to predict {target!r}.")
     return _Roles(target, time, group, used, trusted)
 
@@ -174,16 +192,21 @@ def _roles(cells: pl.DataFrame, target: str, options: Options) -> _Roles:
 def prepare(table: Any, target: str, options: Options) -> Subject:
     """Read, check and screen a table."""
     options.check()
+    require_threads()
     holdout, seed = options.holdout, options.random_state
-    cells = cells_of(table, options.encoding)
-    target, time, group, used, trusted = _roles(cells, target, options)
-    cells, y, notes = rows_with_target(cells, target)
+    cells = read_cells(table, options.dialect)
+    announce(cells.notes)
+    target, time, group, used, trusted = _roles(cells.frame.columns, target, options)
+    wants_numbers = options.metric and not metric_named(options.metric).for_classes
+    cells, y, notes = rows_with_target(
+        cells, target, "regression" if wants_numbers else options.task
+    )
     rows = min(len(y), options.sample or len(y))
     if holdout and holdout > rows - 2:
         raise InputError(f"Holding out {holdout:,} of {rows:,} rows leaves too few to train on.")
-    metric = choose_metric(y, options.task, options.metric)
-    typed, formats = type_columns(
-        cells[list(dict.fromkeys([*used, *filter(None, [time])]))], options.date_order
+    metric = choose_metric(y, options.task, options.metric, rows)
+    typed, formats, about_text = type_columns(
+        cells, list(dict.fromkeys([*used, *filter(None, [time])]))
     )
 
     moments = np.arange(len(y)) if time is None else time_numbers(typed[time], len(y))
@@ -198,7 +221,7 @@ def prepare(table: Any, target: str, options: Options) -> Subject:
         X,
         truth,
         0 if classes is None else len(classes),
-        groups=None if group is None else group_numbers(cells[group][chosen], rows),
+        groups=None if group is None else groups_in(cells.frame[group][chosen]),
         moments=None if time is None else renumber(moments[chosen]),
     )
     is_open = not (options.shuffle or time or group or holdout)
@@ -206,7 +229,7 @@ def prepare(table: Any, target: str, options: Options) -> Subject:
         screening = screen(
             data, trusted={*trusted, *filter(None, [time])}, finds_structure=is_open, seed=seed
         )
-    notes += findings.numbers_read_as_text(typed[used])
+    notes += about_text
     notes += findings.rare_classes(y) if metric.for_classes else []
     formats = {name: formats[name] for name in screening.data.X.columns if name in formats}
     return Subject(

@@ -5,8 +5,8 @@ from typing import Any
 
 from truewood.estimators.base import Estimator
 from truewood.evaluation.comparison import Comparison
-from truewood.evaluation.findings import Finding
 from truewood.files import FilePath
+from truewood.finding import Finding
 from truewood.storage.container import open_container, write_container
 from truewood.storage.estimators import describe_estimator, rebuild_estimator
 from truewood.storage.packing import Tensors
@@ -39,4 +39,4 @@ def load(path: FilePath) -> Any:
             return estimator
         evaluation = Comparison.from_fields(workflow.pop("evaluation"))
         findings = [Finding(**finding) for finding in workflow.pop("findings")]
-        return Model(estimator, evaluation=evaluation, findings=findings, **workflow)
+        return Model(estimator=estimator, evaluation=evaluation, findings=findings, **workflow)

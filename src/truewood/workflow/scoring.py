@@ -7,31 +7,31 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from truewood.display import Block, Displayed
 from truewood.errors import InputError, listing
 from truewood.evaluation import findings
 from truewood.evaluation.comparing import sheet_from
 from truewood.evaluation.comparison import BASELINE, Comparison
-from truewood.evaluation.display import Block, Displayed
 from truewood.evaluation.marking import answers_from, answers_of
 from truewood.evaluation.recording import comparison_of
 from truewood.evaluation.task import check_numbers
 from truewood.files import FilePath
+from truewood.reading.cells import announce, read_cells
+from truewood.reading.names import find_column
 from truewood.resampling.data import Data, Split
 from truewood.resampling.designs import single
 from truewood.resampling.metrics import Answers, Metric
 from truewood.resampling.runner import Task, fit_task
 from truewood.resampling.scorers import plain_metric
-from truewood.resampling.units import group_numbers
 from truewood.tables.categories import CategoryColumn
 from truewood.tables.frames import label_of
 from truewood.tables.matrix import Positions
-from truewood.tables.reading import read_cells
+from truewood.text.labels import Speller
 from truewood.workflow import wording
-from truewood.workflow.batch import predictions_of
+from truewood.workflow.batch import load_predictor
 from truewood.workflow.model import Model
-from truewood.workflow.preparing import Options, rows_with_target
-from truewood.workflow.saving import load
-from truewood.workflow.sources import find_column
+from truewood.workflow.predicting import Predictor
+from truewood.workflow.preparing import Options, groups_in, rows_with_target
 
 _MODEL = "model"
 
@@ -70,7 +70,9 @@ _CHANGES = {
 def _class_answers(y: pl.Series, classes: NDArray[Any], predictions: pl.DataFrame) -> Answers:
     """A label that the model never met is one more class, to which it gives no probability."""
     known_labels = CategoryColumn("", [label_of(label) for label in classes], [])
-    truth = known_labels.codes(y)
+    truth = known_labels.codes(
+        Speller(known_labels.labels, loosely=True)(y) if y.dtype == pl.String else y
+    )
     if (is_new := truth == len(classes)).all():
         raise InputError(
             f"{y.name!r} holds {listing(y.unique().sort().to_list())}, but the model's classes "
@@ -86,7 +88,7 @@ def _class_answers(y: pl.Series, classes: NDArray[Any], predictions: pl.DataFram
 
 
 def _change(
-    model: Any, metric: Metric, score: float, reach: float
+    model: Predictor, metric: Metric, score: float, reach: float
 ) -> tuple[float | None, str | None]:
     """The score that validation promised, and whether this one lies beyond the luck of both."""
     if not (isinstance(model, Model) and model.evaluation.metric == metric.name):
@@ -98,7 +100,7 @@ def _change(
 
 
 def _metric_for(
-    model: Any, name: str | None, classes: NDArray[Any] | None, predictions: pl.DataFrame
+    model: Predictor, name: str | None, classes: NDArray[Any] | None, predictions: pl.DataFrame
 ) -> Metric:
     if name is None and isinstance(model, Model):
         name = model.evaluation.metric
@@ -128,14 +130,17 @@ def score_file(
     model_path: FilePath, table: FilePath, target: str | None, options: Options
 ) -> Scored:
     """Score a saved model against the best guess that these same rows allow."""
-    model, cells = load(model_path), read_cells(table, options.encoding)
-    if (target := target or getattr(model, "target", None)) is None:
+    model = load_predictor(model_path)
+    if (target := target or model.target) is None:
         raise InputError(f"{model_path} is a bare estimator, which knows no target. Pass --target.")
-    cells, y, notes = rows_with_target(cells, find_column(target, cells, "to score against"))
-    predictions = predictions_of(model, cells, options.date_order)
+    conformer, classes = model.conformer(options.dialect), getattr(model, "classes_", None)
+    cells = read_cells(table, conformer.dialect, verbatim=True)
+    announce(cells.notes)
+    target = find_column(target, cells.frame.columns, "to score against")
+    cells, y, notes = rows_with_target(cells, target, "regression" if classes is None else None)
+    predictions = model.predictions(conformer.conform(cells))
     if "prediction" not in predictions.columns:
         raise InputError(f"{model_path} predicts several outputs, and only one can be scored.")
-    classes = getattr(model.estimator if isinstance(model, Model) else model, "classes_", None)
     metric = _metric_for(model, options.metric, classes, predictions)
     if classes is None:
         check_numbers(y, metric)
@@ -143,9 +148,9 @@ def score_file(
     else:
         answers = _class_answers(y, classes, predictions)
         notes += findings.new_classes(y.filter(answers.truth == len(classes)))
-    group = options.group and find_column(options.group, cells, "for the group")
+    group = options.group and find_column(options.group, cells.frame.columns, "for the group")
     comparison = _against_guessing(
-        answers, group_numbers(cells[group], len(y)) if group else None, metric
+        answers, groups_in(cells.frame[group]) if group else None, metric
     )
     found = comparison.estimate(_MODEL)
     expected, change = _change(model, metric, found.mean, found.reach)

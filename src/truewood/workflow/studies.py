@@ -3,15 +3,15 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from truewood.display import Block, Displayed
 from truewood.errors import InputError, suggestion
 from truewood.estimators.settings import check_values
 from truewood.evaluation.arguments import default_metric
 from truewood.evaluation.comparing import check_margin, evaluate, named
 from truewood.evaluation.comparison import Comparison
-from truewood.evaluation.display import Block, Displayed
-from truewood.evaluation.findings import Finding
 from truewood.evaluation.seed_study import SeedStudy, study_seeds
 from truewood.files import FilePath
+from truewood.finding import Finding
 from truewood.resampling.given import design_from
 from truewood.workflow.candidates import new_candidate
 from truewood.workflow.damage import findings_of

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from truewood.display import Block, formatter
 from truewood.evaluation.comparison import NO_INTERVAL
-from truewood.evaluation.display import Block, formatter
 from truewood.resampling.metrics import METRICS
 from truewood.workflow.candidates import CANDIDATES
 

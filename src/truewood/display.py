@@ -26,6 +26,8 @@ def formatter(width: float, size: float) -> Callable[[float], str]:
 def _as_text(block: Block) -> str:
     if isinstance(block, str):
         return block
+    # A name may hold a line break, or a code that would drive the terminal.
+    block = [[text if text.isprintable() else repr(text) for text in row] for row in block]
     widths = [max(map(len, column)) for column in zip(*block, strict=True)]
     return "\n".join("  ".join(["", *map(str.ljust, row, widths)]).rstrip() for row in block)
 

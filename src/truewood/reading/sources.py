@@ -1,0 +1,163 @@
+"""A table file of any kind, as batches of tidy cells."""
+
+import csv
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+import polars as pl
+
+from truewood.errors import InputError
+from truewood.files import FilePath
+from truewood.forks import require_threads
+from truewood.reading import streams, tidying, workbooks
+from truewood.reading.delimited import Delimited
+from truewood.reading.heading import SAMPLE_ROWS, Heading, Row, find_heading
+from truewood.reading.names import check_names, namesakes
+from truewood.reading.options import Dialect
+from truewood.tables.writing import unescape
+from truewood.text import numbers
+from truewood.text.blanks import glance_at, values_of
+from truewood.text.locale import Locale
+from truewood.threads import ahead
+
+_BATCH_CELLS = 1 << 21
+_DOUBTFUL_MARKS = {",": "", ";": ",."}
+"""By separator. Commas go with decimal points; semicolons, with either kind of decimal mark."""
+_PLAIN = [numbers.Notation()], [numbers.Notation(".")]
+
+
+class NotPlainError(Exception):
+    """A column whose spellings were let go has turned out to need them."""
+
+
+def _plain_numbers(cells: pl.Series) -> pl.Series | None:
+    """The numbers in a column of text, if they have no marks but a decimal point."""
+    values = values_of(cells)
+    parsed = numbers.plain(values)
+    return parsed if parsed.count() == values.count() and not numbers.has_codes(values) else None
+
+
+class Source:
+    """`notes`, `locale` and `unnamed` are complete once the batches have been read."""
+
+    def __init__(self, file: IO[bytes], name: str, dialect: Dialect) -> None:
+        self._file, self.name, self.dialect = file, name, dialect
+        self.notes: list[str] = []
+        self.locale = Locale(dialect.date_order, dialect.decimal)
+        self.kind = ""
+        self.unnamed: list[str] = []
+        self._fillers = [0, 0]
+
+    def batches(self, *, whole: bool) -> Iterator[pl.DataFrame]:
+        """At least one batch. They are text, but for Parquet's own types.
+
+        If the `whole` table is wanted, columns of plain numbers in a large file come as numbers,
+        which is faster and smaller. That raises `NotPlainError` if one later holds other things.
+        """
+        self.notes.clear()
+        if streams.starts_with(self._file, b"PAR1"):
+            return self._parquet(whole=whole)
+        if streams.starts_with(self._file, *workbooks.SIGNATURES):
+            return self._sheet()
+        if self.dialect.sheet is not None:
+            raise InputError(f"{self.name} is not a workbook, so it has no sheets.")
+        return self._delimited(condenses=whole)
+
+    def _parquet(self, *, whole: bool) -> Iterator[pl.DataFrame]:
+        self.kind, table = "Parquet", pl.scan_parquet(self._file)
+        empty = table.clear().collect()
+        check_names(empty.columns)
+        rows = max(1, _BATCH_CELLS // max(1, empty.width))
+        batches = iter([table.collect()] if whole else table.collect_batches(chunk_size=rows))
+        first = next(batches, empty)
+        self._learn_locale(first, ",")
+        yield from itertools.chain([first], batches)
+
+    def _sheet(self) -> Iterator[pl.DataFrame]:
+        self.kind = "Excel"
+        grid = workbooks.read_sheet(self._file.read(), self.dialect.sheet, self.name, self.notes)
+        first = grid.head(SAMPLE_ROWS + (self.dialect.header or 0)).fill_null("").rows()
+        rows = [Row(line, list(fields)) for line, fields in enumerate(first, start=1)]
+        heading = find_heading(rows, self.dialect, self.name)
+        cells = grid[heading.first_line - 1 :]
+        cells.columns = self._names(heading)
+        # A number's text never ends in a zero, so one that does was typed, in whatever locale.
+        is_typed = any(column.str.contains(r"^\d{1,3}\.\d\d0$").any() for column in cells)
+        cells = self._tidy(cells, heading, is_first=True, is_last=True)
+        self._learn_locale(cells, ",." if is_typed else ",")
+        yield cells
+
+    def _delimited(self, *, condenses: bool) -> Iterator[pl.DataFrame]:
+        encoded = streams.utf8_blocks(self._file, self.dialect.encoding, self.name, self.notes)
+        text = Delimited(encoded, self.dialect, self.name)
+        self.kind, names = f"text separated by {text.separator!r}", self._names(text.heading)
+        plain: dict[str, pl.DataType] = {}
+        blocks = itertools.pairwise(itertools.chain(ahead(text.blocks()), [None]))
+        for at, (block, following) in enumerate(blocks):
+            assert block
+            cells = text.parse(block, names, plain if following else {})
+            cells = self._tidy(cells, text.heading, is_first=at == 0, is_last=following is None)
+            if at == 0:
+                self._learn_locale(cells, _DOUBTFUL_MARKS.get(text.separator, ","))
+            tried = self._seeming_plain(cells) if at == 0 and condenses and following else plain
+            spelled = [cells[name] for name in tried if cells.schema[name] == pl.String]
+            parsed = [column for column in map(_plain_numbers, spelled) if column is not None]
+            if at and len(parsed) < len(spelled):
+                raise NotPlainError
+            plain |= {
+                c.name: c.dtype for c in parsed if c.name not in plain or plain[c.name].is_integer()
+            }
+            yield cells.with_columns(parsed) if parsed else cells
+
+    def _seeming_plain(self, cells: pl.DataFrame) -> list[str]:
+        """The columns that start with numbers which mean the same in every locale."""
+        verbatim = namesakes(self.dialect.as_text, cells.columns).values()
+        glances = [glance_at(column) for column in cells if column.name not in verbatim]
+        return [g.name for g in glances if len(g) and list(numbers.readings(g)) in _PLAIN]
+
+    def _learn_locale(self, cells: pl.DataFrame, doubtful_marks: str) -> None:
+        self.locale = Locale(self.dialect.date_order, self.dialect.decimal, doubtful_marks, cells)
+
+    def _names(self, heading: Heading) -> list[str]:
+        self.notes += heading.notes
+        written = unescape(pl.Series(heading.names, dtype=pl.String)).str.strip_chars().to_list()
+        names = [name or f"column {at + 1}" for at, name in enumerate(written)]
+        self.unnamed = [name for name, own in zip(names, written, strict=True) if not own]
+        self._fillers = [0, 0]
+        check_names(names)
+        return names
+
+    def _tidy(
+        self, cells: pl.DataFrame, heading: Heading, *, is_first: bool, is_last: bool
+    ) -> pl.DataFrame:
+        closing: list[str] = []
+        if is_last:
+            cells, closing = tidying.without_closing(cells, is_whole=is_first)
+        cells, *counts = tidying.without_fillers(cells, heading.names)
+        self._fillers = [sum(pair) for pair in zip(self._fillers, counts, strict=True)]
+        if is_last:
+            for count, what in zip(self._fillers, ("empty row", "repeat"), strict=True):
+                things = (
+                    f"{count:,} {what}{'s' * (count > 1)}{' of the names' * (what == 'repeat')}"
+                )
+                self.notes += [f"Set aside {things} in {self.name}."] * bool(count)
+            self.notes += [
+                f"Set aside a row below the table in {self.name}: {held}." for held in closing
+            ]
+        return cells
+
+
+@contextmanager
+def open_source(path: FilePath, dialect: Dialect) -> Iterator[Source]:
+    """Whatever goes wrong in parsing the file meanwhile becomes one clear error."""
+    require_threads()
+    name = streams.name_of(path)
+    with streams.opened(path) as file:
+        try:
+            yield Source(file, name, dialect)
+        except UnicodeDecodeError as error:
+            raise streams.undecodable(name, error) from None
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
+            raise InputError(f"{name} cannot be read: {str(error).splitlines()[0]}.") from None

@@ -1,0 +1,97 @@
+"""A sheet of an Excel workbook, as the text that a CSV file of it would hold."""
+
+import io
+import re
+import zipfile
+from typing import Any
+
+import polars as pl
+
+from truewood.errors import InputError, listing, suggestion
+from truewood.limits import MOST_SHEET_CELLS, MOST_WORKBOOK_BYTES, check_limit
+from truewood.reading.names import namesakes
+
+SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)(\d+)"')
+_LESSER = 10
+"""A sheet with this many times fewer cells than another is taken for notes."""
+
+
+def _check_size(data: bytes, source: str) -> None:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        parts, advice = archive.infolist(), "Save the sheet as CSV."
+        if not any(part.filename.startswith(("xl/", "content.xml")) for part in parts):
+            raise InputError(f"{source} is a zip archive, but not a workbook. Unpack it first.")
+        unpacked = sum(part.file_size for part in parts)
+        check_limit(unpacked, MOST_WORKBOOK_BYTES, source, "bytes when unpacked", advice)
+        for part in parts:
+            # A sheet is laid out whole, from A1 to its furthest cell.
+            with archive.open(part) as xml:
+                extent = _EXTENT.search(xml.read(4096))
+            if extent:
+                width = sum((code - 64) * 26**at for at, code in enumerate(extent[1][::-1]))
+                things = f"cells, up to {extent[1].decode()}{extent[2].decode()}"
+                check_limit(width * int(extent[2]), MOST_SHEET_CELLS, source, things, advice)
+
+
+def _loaded(workbook: Any, name: str, dtype: str) -> Any:
+    return workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+
+
+def _named_sheet(names: list[str], asked: str | int, source: str) -> str:
+    if found := namesakes([str(asked)], names):
+        return found[str(asked)]
+    if str(asked).isdecimal() and 1 <= int(asked) <= len(names):
+        return names[int(asked) - 1]
+    raise InputError(f"{source} has no sheet {asked!r}. {suggestion(str(asked), names)}")
+
+
+def _main_sheet(workbook: Any, source: str) -> Any:
+    sheets = [_loaded(workbook, name, "string") for name in workbook.sheet_names]
+    sheets = [sheet for sheet in sheets if sheet.visible == "visible"] or sheets
+    sheets = [sheet for sheet in sheets if sheet.width > 1] or sheets
+    most = max(sheet.width * sheet.height for sheet in sheets)
+    tables = [sheet for sheet in sheets if _LESSER * sheet.width * sheet.height >= most]
+    if len(tables) > 1 and most:
+        raise InputError(
+            f"{source} has tables on the sheets {listing(sheet.name for sheet in tables)}. "
+            "Choose one with --sheet (sheet=)."
+        )
+    return tables[0]
+
+
+def _as_written(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """fastexcel's text rounds numbers to nine places, and adds a day to times and a time to
+    days."""
+    is_rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    exact = numbers.cast(pl.String).zip_with(is_rounded, text).alias(text.name)
+    return exact.str.replace(r"^1899-12-3[01] |^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
+
+
+def read_sheet(data: bytes, asked: str | int | None, source: str, notes: list[str]) -> pl.DataFrame:
+    """Every cell as text, from the sheet's first row on."""
+    # Imported here, because only a workbook needs it.
+    import fastexcel
+
+    try:
+        if data.startswith(SIGNATURES[0]):
+            _check_size(data, source)
+        workbook = fastexcel.read_excel(data)
+        if asked is None:
+            sheet = _main_sheet(workbook, source)
+            if others := [name for name in workbook.sheet_names if name != sheet.name]:
+                notes.append(f"Read the sheet {sheet.name!r} of {source}, not {listing(others)}.")
+        else:
+            sheet = _loaded(workbook, _named_sheet(workbook.sheet_names, asked, source), "string")
+        if not sheet.height:
+            raise InputError(f"The sheet {sheet.name!r} of {source} is empty.")
+        numbers = _loaded(workbook, sheet.name, "float").to_polars()
+        return pl.DataFrame(list(map(_as_written, sheet.to_polars(), numbers)))
+    except (
+        fastexcel.FastExcelError,
+        zipfile.BadZipFile,
+        NotImplementedError,
+        RuntimeError,
+    ) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{source} cannot be read as a workbook: {cause}.") from None

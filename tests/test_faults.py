@@ -1,0 +1,177 @@
+"""Interrupts, kills, forks, threads, full disks and damaged caches."""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import truewood as tw
+from truewood import forks, threads
+from truewood.kernels import caching
+from truewood.trees import growing
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX processes")
+SMALLEST_KERNEL = """
+    import truewood as tw
+    print(tw.split_study([0, 1] * 20, seeds=50).gaps.sum())
+"""
+
+
+def start(script, **environment):
+    return subprocess.Popen(
+        [sys.executable, "-c", textwrap.dedent(script)],
+        env={**os.environ, **environment},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def test_two_first_runs_at_once_and_then_a_damaged_cache(tmp_path):
+    runs = [start(SMALLEST_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
+    (first, notice), (second, _) = (run.communicate() for run in runs)
+    assert (first == second != "", "compiling" in notice) == (True, True)
+    assert start(SMALLEST_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)).communicate() == (first, "")
+
+    entries = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    for path, data in entries.items():
+        path.write_bytes(data[:1000] + bytes(100) + data[1100:-1])
+    assert start(SMALLEST_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)).communicate() == (first, notice)
+    assert all(path.read_bytes()[1000:1100] != bytes(100) for path in entries)
+
+
+@posix
+def test_a_home_that_cannot_be_written(tmp_path):
+    (home := tmp_path / "home").touch()  # Not even root can make a folder in a file.
+    run = start(SMALLEST_KERNEL, HOME=str(home), XDG_CACHE_HOME="", NUMBA_CACHE_DIR="")
+    _, notice = run.communicate()
+    assert (run.returncode, "NUMBA_CACHE_DIR" in notice) == (0, True)
+
+
+def _fit_and_predict(X, y, time, groups, model, typed):
+    members = [
+        ("forest", tw.RandomForestRegressor(9, n_jobs=2)),
+        ("boosting", tw.GradientBoostingRegressor(n_estimators=9, n_jobs=2)),
+    ]
+    stack = tw.StackingRegressor(members, random_state=0).fit(X, y, groups=groups, time=time)
+    return [stack.predict(X), model.predict(typed), model.predict_proba(typed)[:, 0]]
+
+
+@posix
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("form", ["to_numpy", "to_pandas", "clone"])
+def test_a_fork_after_a_fit(shop, form):
+    many = shop.sample(5000, with_replacement=True, seed=0)
+    X = getattr(many["size", "rooms"] if form == "to_numpy" else many.drop("price"), form)()
+    model = tw.fit(shop.drop("price"), "lift", sample=60)
+    job = (X, many["price"], many["day"], many["day"].cast(str), model, many)
+    expected, context = _fit_and_predict(*job), multiprocessing.get_context("fork")
+
+    def check():
+        assert np.allclose(_fit_and_predict(*job), expected, rtol=1e-12)
+
+    (child := context.Process(target=check)).start()
+    child.join(20)
+    child.kill()
+    assert child.exitcode == 0
+
+
+@posix
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_reading_in_a_fork_fails_where_polars_would_hang(run, monkeypatch):
+    monkeypatch.setattr(forks, "_PATIENCE_SECONDS", 0.1)
+    tw.read_table("train.csv")
+    with (
+        multiprocessing.get_context("fork").Pool(1) as pool,
+        pytest.raises(RuntimeError, match="spawn"),
+    ):
+        pool.apply_async(tw.read_table, ["train.csv"]).get(20)
+
+
+def test_predictions_from_many_threads(shop, tmp_path):
+    X, y = shop.drop("price"), shop["price"]
+    for model in tw.RandomForestRegressor(), tw.GradientBoostingRegressor():
+        tw.save(model.fit(X, y), tmp_path / "m.tw")
+        parts = [X[: 1 + 13 * at] for at in range(30)]
+        with ThreadPoolExecutor(8) as pool:
+            found = list(pool.map(tw.load(tmp_path / "m.tw").predict, parts))
+        assert all(map(np.array_equal, found, map(model.predict, parts)))
+
+
+@posix
+def test_an_interrupt_reaches_a_tree_that_is_being_grown(random, monkeypatch):
+    X, grow_trees, nodes = random.normal(size=(5000, 20)), growing.grow_trees, []
+    finished = threading.Event()
+
+    def interrupted_while_growing(*arguments):
+        os.kill(os.getpid(), 2)
+        while not threads.halt_flag()[0]:
+            pass
+        grow_trees(*arguments)
+        nodes.append(arguments[-1].counts[0])
+        finished.set()
+
+    monkeypatch.setattr(growing, "grow_trees", interrupted_while_growing)
+    with pytest.raises(KeyboardInterrupt):
+        (model := tw.RandomForestRegressor(n_jobs=1)).fit(X, X[:, 0])
+    assert (finished.wait(60), nodes, hasattr(model, "n_features_in_")) == (True, [1], False)
+    monkeypatch.undo()
+    assert model.set_params(n_estimators=2).fit(X, X[:, 0]).score(X, X[:, 0]) > 0.9
+
+
+def test_an_interrupt_reaches_boosting_on_another_thread(random):
+    X, started, outcomes = random.normal(size=(500, 5)), threading.Event(), []
+
+    def endless_fit(_):
+        started.set()
+        try:
+            tw.GradientBoostingRegressor(n_estimators=10**8, max_leaf_nodes=2).fit(X, X[:, 0])
+        except KeyboardInterrupt:
+            outcomes.append("stopped")
+        finally:
+            started.clear()
+
+    with pytest.raises(KeyboardInterrupt), threads.alongside(endless_fit, [0]):
+        started.wait()
+        raise KeyboardInterrupt
+    while started.is_set():
+        pass
+    assert outcomes == ["stopped"]
+
+
+@posix
+def test_a_kill_or_a_full_disk_leaves_the_earlier_predictions_whole(run):
+    run("fit train.csv --target dear --sample 60 -o m.tw")
+    for fault, code in (
+        ("os.fsync = lambda _: os.kill(os.getpid(), 9)", -9),
+        ("resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))", 2),
+    ):
+        Path("p.csv").write_text("earlier")
+        command = start(f"""
+            import os, resource, sys
+            from truewood.cli.commands import main
+            sys.argv[1:] = "predict m.tw train.csv -o p.csv".split()
+            {fault}
+            main()
+        """)
+        _, message = command.communicate()
+        assert (command.returncode, Path("p.csv").read_text()) == (code, "earlier")
+    assert message.endswith("Error: p.csv: File too large.\n")
+
+
+def test_a_kernel_is_compiled_anew_when_a_file_that_it_calls_into_changes(tmp_path, monkeypatch):
+    shutil.copytree(caching._KERNELS, kernels := tmp_path / "kernels")
+    monkeypatch.setattr(caching, "_KERNELS", kernels)
+    before = [caching._digest(kernels / name) for name in ("boosting/rounds.py", "twister.py")]
+    (kernels / "boosting/histograms.py").write_text("")
+    caching._digest.cache_clear()
+    after = [caching._digest(kernels / name) for name in ("boosting/rounds.py", "twister.py")]
+    assert (before[0] != after[0], before[1] == after[1]) == (True, True)
