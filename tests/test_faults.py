@@ -1,5 +1,6 @@
 """Interrupts, kills, forks, threads, full disks and damaged caches."""
 
+import time
 import multiprocessing
 import os
 import shutil
@@ -35,6 +36,13 @@ def start(script, **environment):
     )
 
 
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 def test_two_first_runs_at_once_and_then_a_damaged_cache(tmp_path):
     runs = [start(SMALLEST_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
     (first, notice), (second, _) = (run.communicate() for run in runs)
@@ -56,12 +64,12 @@ def test_a_home_that_cannot_be_written(tmp_path):
     assert (run.returncode, "NUMBA_CACHE_DIR" in notice) == (0, True)
 
 
-def _fit_and_predict(X, y, time, groups, model, typed):
+def _fit_and_predict(X, y, days, groups, model, typed):
     members = [
         ("forest", tw.RandomForestRegressor(9, n_jobs=2)),
         ("boosting", tw.GradientBoostingRegressor(n_estimators=9, n_jobs=2)),
     ]
-    stack = tw.StackingRegressor(members, random_state=0).fit(X, y, groups=groups, time=time)
+    stack = tw.StackingRegressor(members, random_state=0).fit(X, y, groups=groups, time=days)
     return [stack.predict(X), model.predict(typed), model.predict_proba(typed)[:, 0]]
 
 
@@ -113,8 +121,7 @@ def test_an_interrupt_reaches_a_tree_that_is_being_grown(random, monkeypatch):
 
     def interrupted_while_growing(*arguments):
         os.kill(os.getpid(), 2)
-        while not threads.halt_flag()[0]:
-            pass
+        wait_until(lambda: threads.halt_flag()[0])
         grow_trees(*arguments)
         nodes.append(arguments[-1].counts[0])
         finished.set()
@@ -142,8 +149,7 @@ def test_an_interrupt_reaches_boosting_on_another_thread(random):
     with pytest.raises(KeyboardInterrupt), threads.alongside(endless_fit, [0]):
         started.wait()
         raise KeyboardInterrupt
-    while started.is_set():
-        pass
+    wait_until(lambda: not started.is_set())
     assert outcomes == ["stopped"]
 
 

@@ -9,7 +9,7 @@ import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -88,6 +88,12 @@ def _watching(halt: NDArray[np.int64]) -> Iterator[None]:
         _here.halt = before
 
 
+def _await(helpers: list[Future[None]]) -> None:
+    # In short spells, because a signal that lands on another thread wakes no sleeping one.
+    while wait(helpers, _GRACE_SECONDS / 5).not_done:
+        pass
+
+
 @contextmanager
 def alongside(function: Callable[[Task], None], tasks: Iterable[Task]) -> Iterator[None]:
     """Give each task a thread of its own, and wait for them all at the end of the block."""
@@ -97,15 +103,16 @@ def alongside(function: Callable[[Task], None], tasks: Iterable[Task]) -> Iterat
         with _watching(halt):
             function(task)
 
-    helpers = [_pool().submit(help_with, task) for task in tasks]
+    helpers: list[Future[None]] = []
     try:
         try:
+            helpers += (_pool().submit(help_with, task) for task in tasks)
             with _watching(halt):
                 yield
         except Exception:
-            wait(helpers)
+            _await(helpers)
             raise
-        wait(helpers)
+        _await(helpers)
     except KeyboardInterrupt:
         halt[0] = 1
         wait(helpers, _GRACE_SECONDS)
