@@ -10,8 +10,8 @@ example: .venv/installed
 	@head -n 4 example/predictions.csv
 
 test: lint
-	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/pytest tests/engine
-	$(BIN)/pytest
+	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/pytest -n 2 tests/engine
+	$(BIN)/pytest -n 2
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -24,6 +24,7 @@ benchmark: .venv/installed
 	$(BIN)/python benchmarks/forests.py $(if $(TABLES),--tables $(TABLES))
 	$(BIN)/python benchmarks/boosting.py $(if $(TABLES),--tables $(TABLES))
 	$(BIN)/python benchmarks/studies.py $(if $(TABLES),--tables $(TABLES))
+	$(BIN)/python benchmarks/reading.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,6 +1,5 @@
 """Interrupts, kills, forks, threads, full disks and damaged caches."""
 
-import time
 import multiprocessing
 import os
 import shutil
@@ -8,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 

@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 from sklearn import datasets
 
 import truewood as tw
+from truewood.screening.names import names_key
 from truewood.workflow.damage import findings_of
 from truewood.workflow.preparing import Options, prepare
 
@@ -192,3 +193,10 @@ def test_the_simplest_model_is_kept_unless_another_is_clearly_better(random):
     assert curved.to_dict()["score"] == pytest.approx(
         curved.evaluation.score(curved.name).mean + curved.optimism
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "is_key"), [("SALESID", True), ("modelid", True), ("prepaid", False), ("BID", False)]
+)
+def test_a_key_is_known_by_its_name_in_any_case(name, is_key):
+    assert names_key(name) == is_key

@@ -284,3 +284,15 @@ def test_written_text_reads_back_unchanged(tmp_path_factory, cells):
     )
     write_table(table, path)
     assert tw.read_table(path)["text"].equals(table["text"])
+
+
+def test_a_row_of_dashes_under_the_values_is_a_row_of_units(read):
+    rows = "".join(f"n{at},{at},{at}.5\n" for at in range(9))
+    assert read(f"name,a,b\n,-,-\n{rows}").equals(read(f"name,a,b\n{rows}"))
+    assert len(read(f"name,a,b\nunknown,-,-\n{rows}")) == 10
+
+
+def test_a_no_break_space_in_a_key_or_a_label_is_a_space(read):
+    rows = "".join(f"order {at},New York\n" for at in range(30))
+    hard = rows.replace(" ", "\N{NO-BREAK SPACE}")
+    assert read(f"key,city\n{hard}").equals(read(f"key,city\n{rows}"))

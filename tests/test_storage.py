@@ -26,6 +26,7 @@ from truewood.trees.arrays import RAGGED
 from truewood.workflow.batch import predict_file
 
 FIXTURES = Path(__file__).parent / "fixtures"
+ROWS = pl.DataFrame([c for path in FIXTURES.glob("*.parquet") for c in pl.read_parquet(path)])
 
 
 @pytest.mark.parametrize(
@@ -140,11 +141,13 @@ def test_a_workflow_model_keeps_its_verdict(shop, tmp_path):
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.tw")), ids=lambda path: path.stem)
 def test_files_of_every_released_format_predict_as_they_did(path):
-    rows = pl.read_parquet(FIXTURES / "rows.parquet").hstack(
-        pl.read_parquet(FIXTURES / "v2.parquet")
-    )
-    predicted = pl.Series(path.stem, tw.load(path).predict(rows))
-    assert_series_equal(predicted, rows[path.stem], rel_tol=1e-12)
+    predicted = pl.Series(path.stem, tw.load(path).predict(ROWS))
+    assert_series_equal(predicted, ROWS[path.stem], rel_tol=1e-12)
+
+
+def test_every_kind_of_model_has_a_file_to_keep_opening():
+    kept = {type(tw.load(path)).__name__ for path in FIXTURES.glob("*.tw")}
+    assert kept >= {name for name in tw.__all__ if name.endswith(("Classifier", "Regressor"))}
 
 
 @given(st.lists(st.integers(-(2**63), 2**63 - 1), max_size=400), st.integers(1, 4))

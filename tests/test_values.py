@@ -168,3 +168,10 @@ def test_other_limits_are_refused_by_name(monkeypatch):
     monkeypatch.setattr(categories, "MOST_CATEGORIES", 2)
     with pytest.raises(ValueError, match="'city' has 3 categories"):
         tw.RandomForestRegressor().fit(*mixed(0))
+
+
+@pytest.mark.parametrize("scale", [0, 1])
+def test_decimal_labels_come_back_as_the_same_numbers(scale):
+    labels = (pl.Series([1, 3] * 20) / (1 + scale)).cast(pl.Decimal(5, scale))
+    table = pl.DataFrame({"x": [0.0, 1.0] * 20, "y": labels})
+    assert tw.fit(table, "y").predict(table).tolist() == labels.to_list()

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from truewood.workflow.saving import load as load
     from truewood.workflow.saving import save as save
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Imported on first use, so that `truewood --help` waits for neither Numba nor scikit-learn.
 _HOMES = {

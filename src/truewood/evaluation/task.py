@@ -40,7 +40,11 @@ def looks_like_classes(target: pl.Series) -> bool:
 
 def classes_of(target: pl.Series) -> tuple[NDArray[Any], Positions]:
     """The sorted labels, and each row's position among them."""
-    if is_text(target.dtype) or target.dtype == pl.Decimal or target.dtype == pl.Int128:
+    if isinstance(target.dtype, pl.Decimal):
+        target = target.cast(pl.Float64 if target.dtype.scale else pl.Int128)
+    if target.dtype == pl.Int128 and not target.cast(pl.Int64, strict=False).has_nulls():
+        target = target.cast(pl.Int64)
+    if is_text(target.dtype) or target.dtype == pl.Int128:
         target = target.cast(pl.String)
     return target.unique().sort().to_numpy(writable=True), group_numbers(target, len(target))
 

@@ -106,8 +106,10 @@ class _Sample:
 
     def is_units(self, row: Row) -> bool:
         """Whether a row gives units: it has no values, and no labels of the other columns."""
-        words = row.at(self.valued)
-        if not words or any(map(_is_value, words)):
+        if not (words := row.at(self.valued)):
+            # Dashes say "no unit" if the row has nothing else, not even a label.
+            return bool(self.others) and set(row.filled) == {"-"} and "" in row.fields
+        if any(map(_is_value, words)):
             return False
         is_bare = self.others and all(map(_UNITS.fullmatch, row.at(self.others)))
         return bool(is_bare) or 2 * len(list(filter(_UNITS.fullmatch, words))) >= len(words)

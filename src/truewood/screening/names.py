@@ -121,6 +121,10 @@ PREDICTIONS = frozenset(
     ]
 )
 PLANS = frozenset(["due", "estimated", "expected", "planned", "promised", "sched", "scheduled"])
+_ENDS_IN_ID = re.compile(
+    r"([ao]id|[lq]uid|acid|bid|hybrid|grid|[hl][ui][mp]id|valid|solid|^mid|rapid|rigid|covid)$"
+)
+"""Ordinary words, such as `prepaid` and `valid`, as against `salesid`."""
 
 
 def words(name: str) -> set[str]:
@@ -141,4 +145,10 @@ def names_entity(name: str) -> bool:
 def names_key(name: str) -> bool:
     """Whether the values would be labels of rows or of things, and not amounts."""
     own = words(name)
-    return bool(own & (KEYS - {"index", "row"})) or own <= KEYS or names_entity(name)
+    is_run_together = any(word.endswith("id") and not _ENDS_IN_ID.search(word) for word in own)
+    return (
+        bool(own & (KEYS - {"index", "row"}))
+        or own <= KEYS
+        or is_run_together
+        or names_entity(name)
+    )

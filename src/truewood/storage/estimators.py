@@ -119,4 +119,9 @@ def rebuild_estimator(description: dict[str, Any], tensors: Tensors, prefix: str
     vars(estimator).update({name: value for name, value in state.items() if is_state(name)})
     if isinstance(members := state.get("members_"), Fitted):
         _check_voters(members, state)
+    if "final_estimator_" in state and "classes_" in state:
+        numbers = state["final_estimator_"].classes_
+        require(
+            np.isin(numbers, range(len(state["classes_"]))).all(), "a stack's classes are known"
+        )
     return estimator

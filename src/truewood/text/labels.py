@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,8 @@ _KEY_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|uuid|guid|hash|token))$|[a-z](Id|
 _FEWEST_KEYS, _ROWS_TO_TELL_KEYS = 20, 100_000
 _SHORT_CODE = re.compile(r"..?|\S*\d\S*")
 _MOST_MISTYPED_CODES = 8
+_HARD_SPACES: dict[Any, str] = {"\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
+_AS_SPACES = str.maketrans(_HARD_SPACES)
 
 
 def _loosely(label: str) -> str:
@@ -26,7 +29,7 @@ def _loosely(label: str) -> str:
 
 
 def _strictly(label: str) -> str:
-    return unicodedata.normalize("NFC", label.strip())
+    return unicodedata.normalize("NFC", label.strip().translate(_AS_SPACES))
 
 
 def _respelled(cells: pl.Series, changes: dict[str, str | None]) -> pl.Series:
@@ -44,9 +47,9 @@ def positions_in(cells: pl.Series, distinct: pl.Series) -> NDArray[np.intp]:
 
 
 def composed(labels: pl.Series) -> pl.Series:
-    """With each accent joined to its letter, which some systems store apart."""
+    """With plain spaces, and each accent joined to its letter, which some systems store apart."""
     is_ascii = labels.str.len_bytes().sum() == labels.str.len_chars().sum()
-    return labels if is_ascii else labels.str.normalize("NFC")
+    return labels if is_ascii else labels.str.replace_many(_HARD_SPACES).str.normalize("NFC")
 
 
 def are_keys(cells: pl.Series) -> bool:
