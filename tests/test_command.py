@@ -28,7 +28,13 @@ def test_fit_then_predict(run):
 
     assert run("predict m.tw new.csv -o p.csv --keep agent")[:2] == (0, "")
     written = pl.read_csv("p.csv")
-    assert written.columns == ["agent", "prediction", "probability_no", "probability_yes"]
+    assert written.columns == [
+        "agent",
+        "prediction",
+        "probability_no",
+        "probability_yes",
+        "outside",
+    ]
     assert np.array_equal(written[:, 2:], tw.load("m.tw").predict_proba("new.csv"))
     assert run("predict m.tw new.csv --keep agent")[1] == written.write_csv()
     assert json.loads(run("predict m.tw new.csv --keep agent --json")[1]) == written.to_dicts()

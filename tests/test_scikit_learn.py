@@ -62,6 +62,7 @@ def test_parameters_and_defaults_are_scikit_learns(name):
     )
     # New in scikit-learn 1.10. Here a column's own type says whether it holds categories.
     theirs.pop("categorical_features", None)
+    ours.pop("intervals", None)
     # All our ensembles take both of these.
     assert (
         ours == {name: ours.get(name) for name in ours.keys() & {"n_jobs", "random_state"}} | theirs

@@ -29,6 +29,14 @@ if TYPE_CHECKING:
     from truewood.evaluation.split_study import split_study as split_study
     from truewood.reading.typed import read_table as read_table
     from truewood.workflow.fitting import fit as fit
+    from truewood.workflow.looking import diagnose as diagnose
+    from truewood.workflow.looking import draw_stages as draw_stages
+    from truewood.workflow.looking import draw_tree as draw_tree
+    from truewood.workflow.looking import explain as explain
+    from truewood.workflow.looking import importance as importance
+    from truewood.workflow.looking import partial_dependence as partial_dependence
+    from truewood.workflow.looking import score_by_trees as score_by_trees
+    from truewood.workflow.looking import tree_text as tree_text
     from truewood.workflow.model import Model as Model
     from truewood.workflow.saving import load as load
     from truewood.workflow.saving import save as save
@@ -57,6 +65,14 @@ _HOMES = {
     "StackingClassifier": "estimators.stacking",
     "StackingRegressor": "estimators.stacking",
     "compare": "evaluation.comparing",
+    "diagnose": "workflow.looking",
+    "draw_stages": "workflow.looking",
+    "draw_tree": "workflow.looking",
+    "explain": "workflow.looking",
+    "importance": "workflow.looking",
+    "partial_dependence": "workflow.looking",
+    "score_by_trees": "workflow.looking",
+    "tree_text": "workflow.looking",
     "fit": "workflow.fitting",
     "load": "workflow.saving",
     "read_table": "reading.typed",

@@ -3,7 +3,7 @@
 import html
 import math
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 Block: TypeAlias = str | list[list[str]]
 """A paragraph, or the rows of a table."""
@@ -21,6 +21,29 @@ def formatter(width: float, size: float) -> Callable[[float], str]:
         0, 1 - math.floor(math.log10(scale)), 2 - math.floor(math.log10(max(abs(size), scale)))
     )
     return (f"{{:,.{decimals}f}}" if decimals < 10 and abs(size) < 1e15 else "{:.3g}").format
+
+
+def number_format(result: dict[str, Any]) -> Callable[[float], str]:
+    """How to write a score, its interval and its baseline's score."""
+    low, high = ("difference_low", "difference_high") if result["low"] is None else ("low", "high")
+    return formatter(result[high] - result[low], result["baseline"])
+
+
+def brief(value: float, digits: int = 3) -> str:
+    """A number to so many digits, or to its units. Years get no thousands mark."""
+    if not 1e-5 <= abs(value) < 1e15:
+        return f"{value + 0:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    text = f"{value:{',' * bool(abs(value) >= 2200)}.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def shortened(value: object, most: int) -> str:
+    """A user's name or value, on one line of limited length."""
+    text = brief(value, 6) if isinstance(value, float) else "blank" if value is None else str(value)
+    text = "".join(c if c.isprintable() else " " for c in text.removesuffix(" 00:00:00"))
+    # The end of a long name often tells it from its neighbours.
+    return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
 
 
 def _as_text(block: Block) -> str:

@@ -21,3 +21,9 @@ def suggestion(name: str, known: Sequence[str]) -> str:
     by_folded = {option.casefold(): option for option in known}
     near = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     return f"Did you mean {by_folded[near[0]]!r}?" if near else f"There are {listing(known, 12)}."
+
+
+def check_choice(choice: object, known: Sequence[str], what: str) -> None:
+    """Refuse a word that is not one of some."""
+    if choice not in known:
+        raise InputError(f"There is no {what} {choice!r}. {suggestion(str(choice), known)}")

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 class Finding:
     """`kind` is a fixed word for programs; `message` is a sentence for people.
 
-    `other_score` is the score with a leak left in, or on the other kind of split.
+    `other_score` is the score with a leak left in, or on the other kind of split. A finding
+    `is_serious` if ignoring it would have made the headline wrong.
     """
 
     kind: str
     columns: list[str]
     message: str
     other_score: float | None = None
+    is_serious: bool = False

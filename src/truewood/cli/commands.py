@@ -18,6 +18,9 @@ from truewood.cli.options import (
     TRAINING,
     TYPING,
     AsJson,
+    Keep,
+    Report,
+    Results,
     SavedModel,
     Table,
     Target,
@@ -72,6 +75,14 @@ def _options(given: dict[str, Any]) -> "Options":
     return Options(**own, dialect=_dialect(given))
 
 
+def _check_outputs(outputs: list[Path | None], *inputs: Path) -> None:
+    wanted = [path for path in outputs if path]
+    if len({path.resolve() for path in wanted}) < len(wanted):
+        raise InputError(f"{wanted[0]} is named for two outputs. Give each its own file.")
+    for path in wanted:
+        check_destination(path, *inputs)
+
+
 def _show(result: Any, *, as_json: bool) -> None:
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
 
@@ -103,20 +114,23 @@ def fit(
     table: Table,
     target: Target,
     output: Annotated[Path | None, option("Where to save the model.", "--output", "-o")] = None,
+    report: Report = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
     """Score three models against guessing, then fit one of them on all the rows."""
     from truewood.workflow.fitting import fit_with
 
-    if output:
-        check_destination(output, table)
+    _check_outputs([output, report], table)
     model = fit_with(table, target, _options(options))
     if output:
         truewood.save(model, output)
     _show(model, as_json=as_json)
     if output:
         print(f"Saved the model to {output}.", file=sys.stderr)
+    if report:
+        model.report(report)
+        print(f"Wrote the report to {report}.", file=sys.stderr)
 
 
 @app.command()
@@ -131,14 +145,16 @@ def compare(
     margin: Annotated[
         float | None, option("The largest difference that does not matter.", metavar="X")
     ] = None,
+    report: Report = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
     """Tell whether some models really differ, from each other and from guessing."""
     from truewood.workflow.studies import compare_file
 
+    _check_outputs([report], table, models)
     result, shortfall = compare_file(
-        table, target, models, _options(options), margin, require_better
+        table, target, models, _options(options), margin, require_better, report
     )
     _show(result, as_json=as_json)
     if shortfall:
@@ -204,23 +220,45 @@ def score(
 def predict(
     model: SavedModel,
     table: Table,
-    output: Annotated[
-        Path | None,
-        option("A .csv, .tsv or .parquet file; else standard output.", "--output", "-o"),
+    output: Results = None,
+    interval: Annotated[
+        float | None, option("Add the ends of an interval, such as 0.9.", metavar="LEVEL")
     ] = None,
-    keep: Annotated[
-        list[str] | None, option("Copy a column to the output. May be repeated.", metavar="COLUMN")
-    ] = None,
+    keep: Keep = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
     """Write a prediction for each row of a table, in order."""
     from truewood.workflow.batch import predict_file
 
-    if output:
-        check_destination(output, model, table)
-    batches = predict_file(model, table, keep or [], _dialect(options))
+    _check_outputs([output], model, table)
+    batches = predict_file(model, table, keep or [], _dialect(options), interval)
     _deliver(batches, "predictions", output, as_json=as_json)
+
+
+@app.command()
+@taking(READING)
+def explain(
+    model: SavedModel,
+    table: Table,
+    output: Results = None,
+    top: Annotated[int, option("How many reasons for each row: 3, unless given.", metavar="N")] = 3,
+    keep: Keep = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Give the main reasons for each row's prediction."""
+    from truewood.display import shortened
+    from truewood.workflow.batch import explain_file
+
+    _check_outputs([output], model, table)
+    in_words = not (output or as_json)
+    batches = explain_file(model, table, keep or [], _dialect(options), top, in_words=in_words)
+    if not in_words:
+        _deliver(batches, "explanations", output, as_json=as_json)
+        return
+    for number, (*kept, reasons) in enumerate((row for b in batches for row in b.rows()), start=1):
+        print(f"{', '.join(shortened(cell, 40) for cell in kept) or f'Row {number}'}: {reasons}")
 
 
 @app.command()

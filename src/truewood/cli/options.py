@@ -44,6 +44,13 @@ Table = Annotated[
 ]
 SavedModel = Annotated[Path, typer.Argument(help="A model file.")]
 Target = Annotated[str, option("The column to predict.", metavar="COLUMN")]
+Report = Annotated[Path | None, option("Write an HTML report.", metavar="FILE")]
+Results = Annotated[
+    Path | None, option("A .csv, .tsv or .parquet file; else standard output.", "--output", "-o")
+]
+Keep = Annotated[
+    list[str] | None, option("Copy a column to the output. May be repeated.", metavar="COLUMN")
+]
 AsJson = Annotated[bool, option("Print the result as JSON.", "--json")]
 
 TRAINING: Group = {

@@ -19,7 +19,6 @@ from truewood.tables.matrix import Matrix
 from truewood.tables.schema import Schema
 from truewood.trees.arrays import Trees
 from truewood.trees.growing import grow
-from truewood.trees.predictor import sum_predictions
 
 
 @parameters
@@ -45,10 +44,9 @@ class TreeModel(MultiOutputMixin, TreeBased):
         structures = map(self._structure, range(len(self.fitted.trees)))
         return self._column_shares(np.sum([s.compute_feature_importances() for s in structures], 0))
 
-    def answers(self, X: Any) -> Floats:
+    def scored(self, sums: Floats, count: Any) -> Floats:
         """The mean of the trees' predictions."""
-        trees = self.fitted.trees
-        return sum_predictions(trees, self._features(X), getattr(self, "n_jobs", 1)) / len(trees)
+        return sums / count
 
     def _structure(self, at: int) -> TreeStructure:
         schema, outputs, trees, *_ = self.fitted

@@ -18,7 +18,7 @@ from truewood.tables.frames import as_table
 from truewood.tables.matrix import Matrix
 from truewood.tables.schema import Schema
 from truewood.trees.arrays import Trees
-from truewood.trees.predictor import find_leaves
+from truewood.trees.predictor import find_leaves, sum_predictions
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -68,6 +68,12 @@ class Estimator(BaseEstimator, ABC):
     def schema(self) -> Schema:
         """The columns that the fitted model expects."""
 
+    @property
+    def blend(self) -> "list[tuple[float, TableModel]]":
+        """If the model's answers are a weighted mean of those of some `TableModel`s, each one's
+        share and itself. Otherwise nothing."""
+        return []
+
     @classmethod
     def _is_view(cls, name: str) -> bool:
         return isinstance(getattr(cls, name, None), cached_property)
@@ -115,6 +121,11 @@ class TableModel(Estimator):
         """The columns that the fitted model expects."""
         return self.fitted.schema
 
+    @property
+    def blend(self) -> "list[tuple[float, TableModel]]":
+        """Itself alone."""
+        return [(1.0, self)]
+
     def adopt(self, fitted: Fitted) -> Self:
         """Become the model that `fitted` describes, forgetting any earlier fit."""
         self._forget()
@@ -131,8 +142,16 @@ class TableModel(Estimator):
         return self
 
     @abstractmethod
+    def scores(self, matrix: Matrix) -> Floats:
+        """(rows, channels), on the scale on which the model's parts add up."""
+
+    def linked(self, scores: Floats) -> Floats:
+        """Scores as answers."""
+        return scores
+
     def answers(self, X: Any) -> Floats:
         """(rows, channels), which `fitted.outputs` turns into labels, probabilities or numbers."""
+        return self.linked(self.scores(self._features(X)))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """A number, or the likeliest class, for each row."""
@@ -145,6 +164,15 @@ class TableModel(Estimator):
 @parameters
 class TreeBased(TableModel):
     """A model whose `fitted.trees` do the predicting."""
+
+    @abstractmethod
+    def scored(self, sums: Floats, count: Any) -> Floats:
+        """Scores, from the sums of `count` trees."""
+
+    def scores(self, matrix: Matrix) -> Floats:
+        """From all the trees."""
+        trees = self.fitted.trees
+        return self.scored(sum_predictions(trees, matrix, getattr(self, "n_jobs", 1)), len(trees))
 
     @property
     def split_features_(self) -> list[str]:

@@ -13,6 +13,7 @@ from truewood.errors import InputError
 from truewood.estimators import settings
 from truewood.estimators.base import Fitted, Probabilities, TreeBased, draw_seed, parameters
 from truewood.estimators.course import Course
+from truewood.estimators.intervals import Intervals, calibrate, wants_intervals
 from truewood.estimators.objectives import NUMBER_LOSSES, Objective, inverse_link
 from truewood.estimators.outputs import Outputs, warn_of_column_vector
 from truewood.estimators.recipes import BOOSTING_PARAMETERS, Recipe, plan_for, recipes_for
@@ -107,7 +108,7 @@ class GradientBoosting(TreeBased):
             if recipes[0].early_stopping and not (validation or folds):
                 recipes = self._recipes_without_stopping(objective, rows)
                 rounds = min(rounds, recipes[0].n_estimators)
-            plans = [plan_for(self, recipe, objective, directions, rows) for recipe in recipes]
+            plans = [plan_for(recipe, objective, directions, rows) for recipe in recipes]
             plan, outcome = follow(
                 course, recipes[0], plans, rounds, folds, shown=bool(self.verbose)
             )
@@ -119,7 +120,10 @@ class GradientBoosting(TreeBased):
             "validation_loss_": outcome.validation_loss,
         }
         fitted = Fitted(schema, training.outputs, outcome.trees, seed, extras)
-        return self.adopt(_continued(earlier, fitted) if earlier else fitted)
+        self.adopt(_continued(earlier, fitted) if earlier else fitted)
+        if wants_intervals(self):
+            calibrate(self, training)
+        return self
 
     def _rounds_to_add(self, recipe: Recipe, earlier: Fitted | None, training: Training) -> int:
         if not earlier:
@@ -164,9 +168,13 @@ class GradientBoosting(TreeBased):
             gains += tree.compute_feature_importances(False) * tree.weighted_n_node_samples[0]
         return self._column_shares(gains)
 
-    def _scores(self, X: Any) -> Floats:
-        _, _, trees, _, extras = self.fitted
-        return sum_predictions(trees, self._features(X), self.n_jobs) + extras["intercept_"]
+    def scored(self, sums: Floats, count: Any) -> Floats:
+        """The intercept and the sum of the trees."""
+        return sums + self.fitted.extras["intercept_"]
+
+    def linked(self, scores: Floats) -> Floats:
+        """Scores as numbers or probabilities."""
+        return inverse_link(self.fitted.outputs, scores)
 
     def _staged_scores(self, X: Any) -> Iterator[Floats]:
         (_, _, trees, _, extras), matrix, sums = self.fitted, self._features(X), np.zeros(1)
@@ -175,16 +183,13 @@ class GradientBoosting(TreeBased):
             sums = sums + sum_predictions(trees[first : first + step], matrix, self.n_jobs)
             yield sums + extras["intercept_"]
 
-    def _stages(self, X: Any) -> Iterator[Floats]:
-        return (inverse_link(self.fitted.outputs, scores) for scores in self._staged_scores(X))
-
-    def answers(self, X: Any) -> Floats:
-        """The intercept and the sum of the trees, as numbers or probabilities."""
-        return inverse_link(self.fitted.outputs, self._scores(X))
+    def stages(self, X: Any) -> Iterator[Floats]:
+        """The answers after each round."""
+        return map(self.linked, self._staged_scores(X))
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """What `predict` would give after the first round, the first two, and so on."""
-        return map(self.fitted.outputs.predictions, self._stages(X))
+        return map(self.fitted.outputs.predictions, self.stages(X))
 
 
 def _as_decision(scores: Floats) -> Floats:
@@ -223,7 +228,7 @@ class GradientBoostingClassifier(Probabilities, GradientBoosting):
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds of the second of two classes, or else each class's score in the softmax."""
-        return _as_decision(self._scores(X))
+        return _as_decision(self.scores(self._features(X)))
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """What `decision_function` would give after each round."""
@@ -231,11 +236,11 @@ class GradientBoostingClassifier(Probabilities, GradientBoosting):
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
         """What `predict_proba` would give after each round."""
-        return map(self.fitted.outputs.probabilities, self._stages(X))
+        return map(self.fitted.outputs.probabilities, self.stages(X))
 
 
 @parameters
-class GradientBoostingRegressor(RegressorMixin, GradientBoosting):
+class GradientBoostingRegressor(Intervals, RegressorMixin, GradientBoosting):
     """Boosted trees for numbers, with defaults that follow the table.
 
     `alpha` is the quantile to predict under the "quantile" loss, and under "huber" the share of

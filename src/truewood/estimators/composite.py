@@ -34,7 +34,7 @@ def read_data(
     outputs, numbers = Outputs.learn(y, rows, "gini" if for_classes else "squared_error")
     warn_of_column_vector(y)
     outputs.require_one()
-    if table.names is None:
+    if table.names is None and table is not X:
         # Something from which rows can be taken, whatever was given.
         X = np.asarray(X, object) if isinstance(table.data, pl.DataFrame) else table.data
     data = Data(

@@ -19,7 +19,8 @@ from truewood.estimators.base import (
     parameters,
     tree_seeds,
 )
-from truewood.estimators.out_of_bag import out_of_bag_means
+from truewood.estimators.intervals import Intervals, calibrate, wants_intervals
+from truewood.estimators.out_of_bag import bagging_of, bags_of, out_of_bag_means
 from truewood.estimators.outputs import warn_of_column_vector
 from truewood.estimators.settings import BY_CLASS, check_parameters, one_of
 from truewood.estimators.training import Balance, Training
@@ -101,11 +102,17 @@ class Forest(TreeModel):
                 )
             parts.append(grown)
         trees = join(parts)
-        extras = {}
-        if self.oob_score:
-            means = out_of_bag_means(trees, seeds, sampling, matrix, self.n_jobs)
-            extras = self._out_of_bag(training, means)
-        return self.adopt(Fitted(schema, training.outputs, trees, seed, extras))
+        # A bag mixes earlier and later rows, so it cannot show how errors grow into the future.
+        bags_calibrate = wants_intervals(self) and self.bootstrap and training.moments is None
+        extras, means = {"bagging": bagging_of(sampling)}, None
+        if self.oob_score or bags_calibrate:
+            bags = bags_of(seeds, sampling, self.n_jobs)
+            means = out_of_bag_means(trees, bags, matrix, self.n_jobs)
+            extras |= self._out_of_bag(training, means) if self.oob_score else {}
+        self.adopt(Fitted(schema, training.outputs, trees, seed, extras))
+        if wants_intervals(self):
+            calibrate(self, training, means if bags_calibrate else None)
+        return self
 
     def _out_of_bag(self, training: Training, means: Floats) -> dict[str, Floats]:
         outputs, scored = training.outputs, ~np.isnan(means[:, 0])
@@ -169,7 +176,8 @@ class Forest(TreeModel):
     def _members(self, matrix: Matrix) -> Iterator[Floats]:
         return (sum_predictions(tree, matrix, self.n_jobs) for tree in self._each_tree())
 
-    def _stages(self, X: Any) -> Iterator[Floats]:
+    def stages(self, X: Any) -> Iterator[Floats]:
+        """The answers of the first tree, the first two, and so on."""
         sums: Any = 0.0
         for count, member in enumerate(self._members(self._features(X)), start=1):
             sums = sums + member
@@ -187,7 +195,7 @@ class Forest(TreeModel):
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """What `predict` would give with the first tree, the first two, and so on."""
-        return map(self.fitted.outputs.predictions, self._stages(X))
+        return map(self.fitted.outputs.predictions, self.stages(X))
 
 
 def _all_right(truth: NDArray[Any], predicted: NDArray[Any]) -> float:
@@ -207,11 +215,11 @@ class _ForestClassifier(Classifier, Forest):
 
     def staged_predict_proba(self, X: Any) -> Iterator[Any]:
         """What `predict_proba` would give with the first tree, the first two, and so on."""
-        return map(self.fitted.outputs.probabilities, self._stages(X))
+        return map(self.fitted.outputs.probabilities, self.stages(X))
 
 
 @parameters
-class _ForestRegressor(Regressor, Forest):
+class _ForestRegressor(Intervals, Regressor, Forest):
     max_features: float | str | None = 1.0
 
     _member: ClassVar = DecisionTreeRegressor

@@ -7,13 +7,15 @@ from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
 from truewood.estimators.base import Fitted, Probabilities, TableModel, draw_seed, parameters
+from truewood.estimators.intervals import Intervals, calibrate, wants_intervals
 from truewood.estimators.objectives import Objective, inverse_link
 from truewood.estimators.outputs import warn_of_column_vector
 from truewood.estimators.settings import check_parameters
 from truewood.estimators.training import Balance, Training
 from truewood.kernels.records import Floats
 from truewood.tables.frames import as_table
-from truewood.tables.terms import expand, learn_terms
+from truewood.tables.matrix import Matrix
+from truewood.tables.terms import FEATURE, expand, learn_terms
 from truewood.threads import interruptibly
 from truewood.trees.arrays import no_trees
 
@@ -92,15 +94,29 @@ class LinearModel(TableModel):
         slopes, intercept = interruptibly(
             self._solve, terms, training, training.mean_one_weights, sample
         )
-        return self.adopt(
-            fitted._replace(extras={**fitted.extras, "slopes": slopes, "intercept": intercept})
-        )
+        extras = {**fitted.extras, "slopes": slopes, "intercept": intercept}
+        self.adopt(fitted._replace(extras=extras))
+        if wants_intervals(self):
+            calibrate(self, training)
+        return self
 
-    def _scores(self, X: Any) -> Floats:
+    def scores(self, matrix: Matrix) -> Floats:
+        """The intercept and the weighted terms."""
         extras = self.fitted.extras
-        return (
-            terms_of(self.fitted, X, type(self).__name__) @ extras["slopes"].T + extras["intercept"]
-        )
+        return expand(extras["terms"], matrix) @ extras["slopes"].T + extras["intercept"]
+
+    def linked(self, scores: Floats) -> Floats:
+        """Scores as numbers or probabilities."""
+        return inverse_link(self.fitted.outputs, scores)
+
+    def contributions(self, matrix: Matrix) -> Floats:
+        """(rows, columns, channels): what each column adds to the scores of an average row."""
+        terms, slopes = self.fitted.extras["terms"], self.fitted.extras["slopes"]
+        sources, values = self.schema.sources[terms[:, FEATURE].astype(int)], expand(terms, matrix)
+        parts = np.zeros((len(self.schema.columns), len(values), len(slopes)))
+        for source, term, slope in zip(sources, values.T, slopes.T, strict=True):
+            parts[source] += term[:, None] * slope
+        return parts.swapaxes(0, 1)
 
 
 @parameters
@@ -129,13 +145,9 @@ class LinearClassifier(Probabilities, LinearModel):
                 intercept[present[0]] = 0
         return slopes, intercept
 
-    def answers(self, X: Any) -> Floats:
-        """The probabilities."""
-        return inverse_link(self.fitted.outputs, self._scores(X))
-
 
 @parameters
-class LinearRegressor(RegressorMixin, LinearModel):
+class LinearRegressor(Intervals, RegressorMixin, LinearModel):
     """Ridge regression on a raw table."""
 
     _criterion: ClassVar = "squared_error"
@@ -151,10 +163,5 @@ class LinearRegressor(RegressorMixin, LinearModel):
             X[sample], y[sample], None if weights is None else weights[sample]
         )
         model = Ridge(penalty).fit(X, y, weights)
-        return model.coef_[
-            None
-        ] * objective.unit, model.intercept_ * objective.unit + objective.intercept
-
-    def answers(self, X: Any) -> Floats:
-        """The predictions."""
-        return self._scores(X)
+        slopes = model.coef_[None] * objective.unit
+        return slopes, model.intercept_ * objective.unit + objective.intercept

@@ -1,9 +1,12 @@
 """Predict each training row with the trees that did not draw it."""
 
+import zlib
+from typing import TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
 
-from truewood.kernels.records import Floats, Sampling, Seeds
+from truewood.kernels.records import Floats, Longs, Sampling, Seeds
 from truewood.kernels.sampling import count_draws
 from truewood.tables.matrix import Matrix
 from truewood.threads import each, stretches, thread_count
@@ -12,25 +15,40 @@ from truewood.trees.predictor import sum_predictions
 
 _TREES_AT_ONCE = 63
 
+Bags: TypeAlias = list[tuple[slice, Longs]]
+"""For each run of trees, a number for each row with a bit set for each tree that drew it."""
 
-def out_of_bag_means(
-    trees: Trees, seeds: Seeds, sampling: Sampling, matrix: Matrix, n_jobs: int | None
-) -> Floats:
-    """(rows, channels), with NaN for a row that every tree drew. The draws are made again from the
-    seeds, so that no tree has to keep them."""
-    rows = matrix.shape[0]
-    sums, voters = np.zeros((rows, trees.channels)), np.zeros(rows, np.int64)
+
+def bagging_of(sampling: Sampling) -> Floats:
+    """A checksum of all that decides the bags, but for the seeds."""
+    units = zlib.crc32(sampling.units.tobytes(), sampling.draws)
+    return np.array(float(zlib.crc32(sampling.chances.astype(np.float32).tobytes(), units)))
+
+
+def bags_of(seeds: Seeds, sampling: Sampling, n_jobs: int | None) -> Bags:
+    """The draws are made again from the seeds, so that no tree has to keep them."""
 
     def is_drawn(seed: np.uint64) -> NDArray[np.bool_]:
         counts = np.empty(sampling.unit_count, np.int32)
         count_draws(sampling, np.array([seed]), counts)
         return counts > 0
 
-    for batch in stretches(len(trees), _TREES_AT_ONCE):
+    bags = []
+    for batch in stretches(len(seeds), _TREES_AT_ONCE):
         drawn = np.zeros(sampling.unit_count, np.int64)
         for bit, flags in enumerate(each(is_drawn, seeds[batch], thread_count(n_jobs))):
             drawn |= np.left_shift(flags, bit, dtype=np.int64)
-        drawn = drawn[sampling.units] if len(sampling.units) else drawn
-        sums += sum_predictions(trees[batch], matrix, n_jobs, drawn)
-        voters += batch.stop - batch.start - np.bitwise_count(drawn)
-    return sums / np.where(voters, voters, np.nan)[:, None]
+        bags.append((batch, drawn[sampling.units] if len(sampling.units) else drawn))
+    return bags
+
+
+def voters_of(bags: Bags) -> Floats:
+    """How many trees did not draw each row, or NaN for none."""
+    drawing = np.sum([np.bitwise_count(drawn) for _, drawn in bags], axis=0, dtype=np.int64)
+    return np.where(drawing < bags[-1][0].stop, bags[-1][0].stop - drawing, np.nan)
+
+
+def out_of_bag_means(trees: Trees, bags: Bags, matrix: Matrix, n_jobs: int | None) -> Floats:
+    """(rows, channels), with NaN for a row that every tree drew."""
+    sums = sum(sum_predictions(trees[batch], matrix, n_jobs, drawn) for batch, drawn in bags)
+    return sums / voters_of(bags)[:, None]

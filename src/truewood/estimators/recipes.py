@@ -76,6 +76,9 @@ class Recipe:
     l2_regularization: float = 0.0
     max_bins: int = MAX_BINS - 1
     n_iter_no_change: int = 10
+    min_samples_split: float = 2
+    l1_regularization: float = 0.0
+    min_split_gain: float = 0.0
 
     by_influence: bool = False
     joint_trees: bool = False
@@ -135,7 +138,8 @@ def recipes_for(
 ) -> list[Recipe]:
     """The estimator's parameters, with each "auto" settled in one or more ways. The ways differ in
     the trees that they grow, and in nothing else."""
-    given = {name: value for name in _MAY_BE_AUTO if (value := getattr(estimator, name)) != "auto"}
+    names = [*_MAY_BE_AUTO, "min_samples_split", "l1_regularization", "min_split_gain"]
+    given = {name: value for name in names if (value := getattr(estimator, name)) != "auto"}
     is_open = is_validated or not (estimator.plain or "n_estimators" in given)
     stops = bool(given.get("early_stopping", is_open))
     if estimator.plain:
@@ -143,9 +147,7 @@ def recipes_for(
     return [replace(recipe, **given) for recipe in _tuned(objective, rows, given, stops)]
 
 
-def plan_for(
-    estimator: Any, recipe: Recipe, objective: Objective, directions: Ints, rows: int
-) -> Plan:
+def plan_for(recipe: Recipe, objective: Objective, directions: Ints, rows: int) -> Plan:
     """The plan for boosting on `rows` rows."""
     leaf_rows = row_count(recipe.min_samples_leaf, rows)
     depth = min(int(recipe.max_depth or NO_LIMIT), NO_LIMIT)
@@ -166,11 +168,11 @@ def plan_for(
         max_step=recipe.max_step if has_link else math.inf,
         max_leaves=leaves,
         max_depth=depth,
-        min_split_rows=max(row_count(estimator.min_samples_split, rows), 2 * leaf_rows),
+        min_split_rows=max(row_count(recipe.min_samples_split, rows), 2 * leaf_rows),
         min_leaf_rows=leaf_rows,
         min_leaf_mass=_LEAST_MASS * has_link,
-        min_gain=float(estimator.min_split_gain) / pull * mass / pull,
-        l1=float(estimator.l1_regularization) / pull,
+        min_gain=float(recipe.min_split_gain) / pull * mass / pull,
+        l1=float(recipe.l1_regularization) / pull,
         l2=float(recipe.l2_regularization) / mass,
         row_share=float(recipe.subsample),
         by_influence=recipe.by_influence,

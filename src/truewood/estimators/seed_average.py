@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
-from truewood.estimators.base import draw_seed, member_seeds, parameters
+from truewood.estimators.base import TableModel, draw_seed, member_seeds, parameters
 from truewood.estimators.composite import Composite, read_data
 from truewood.estimators.settings import check_parameters
 from truewood.kernels.records import Floats
@@ -43,6 +43,12 @@ class SeedAverage(Composite):
         if outputs.classes:
             self.classes_ = getattr(members[0], "classes_", self.classes_)
         return self
+
+    @property
+    def blend(self) -> list[tuple[float, TableModel]]:
+        """The members' own blends, in equal shares."""
+        parts = (part for member in self.estimators_ for part in getattr(member, "blend", []))
+        return [(share / len(self.estimators_), model) for share, model in parts]
 
     def _each(self, method: str, X: Any) -> NDArray[Any]:
         X = self._conformed(X)

@@ -10,6 +10,7 @@ import numpy as np
 from truewood.errors import InputError, listing, suggestion
 from truewood.estimators.outputs import Outputs
 from truewood.kernels.records import ABSOLUTE, Columns, Ints, Rules
+from truewood.kernels.swapping import MOST_DONORS
 from truewood.tables.numbers import NumberColumn
 from truewood.tables.schema import Schema
 
@@ -63,6 +64,10 @@ BY_CLASS = [
 ALLOWED: dict[str, list[Allowed]] = {
     "n_estimators": [whole(1)],
     "n_seeds": [whole(1)],
+    "repeats": [whole(1, MOST_DONORS)],
+    "top": [whole(1)],
+    "max_rows": [whole(1)],
+    "grid": [whole(1), Allowed("a list of values", lambda v: np.ndim(v) == 1), NONE],
     "seeds": [whole(2)],
     "splits": [whole(1)],
     "stratify": [FLAG],
@@ -92,6 +97,7 @@ ALLOWED: dict[str, list[Allowed]] = {
         NONE,
     ],
     "bootstrap": [FLAG],
+    "intervals": [FLAG],
     "max_samples": [whole(1), _fraction("a float above 0", lambda v: 0 < v < math.inf), NONE],
     "oob_score": [FLAG, Allowed("a metric function", callable)],
     "warm_start": [FLAG],

@@ -13,6 +13,7 @@ from truewood.estimators.outputs import Outputs
 from truewood.estimators.weights import class_weights, read_weights, relative
 from truewood.kernels.records import Floats, Ints, Sampling, Targets
 from truewood.limits import MOST_COLUMNS, MOST_ROWS, check_limit
+from truewood.resampling.data import Data
 from truewood.resampling.units import group_numbers, renumber, time_blocks, time_numbers
 from truewood.tables.categories import FOLDS, Guide
 from truewood.tables.frames import Table, as_table
@@ -100,6 +101,11 @@ class Training:
             rows,
             kept,
         )
+
+    @property
+    def data(self) -> Data:
+        """The rows as the runner takes them, for a target of one number."""
+        return Data(self.table, self.numbers[0], 0, self.weights, self.groups, self.moments)
 
     @cached_property
     def units(self) -> Positions | None:

@@ -1,7 +1,7 @@
 """Run models on a design, and compare them."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -62,9 +62,10 @@ def evaluate(
     n_jobs: int | None,
     shown: bool | None,
     margin: float | None = None,
+    keep: Callable[[str, int, Answers], None] = lambda *_: None,
 ) -> Comparison:
     """Compare `models` and a baseline. A model that fails is set aside, and an interruption leaves
-    the splits that every model had finished."""
+    the splits that every model had finished. `keep` is shown each one's answers on each split."""
     entrants = {**models, BASELINE: metrics[0].baseline(data.classes)}
     tables, seeds = _tables_for(models, data, metrics), member_seeds(seed, len(design.splits))
     sheets: dict[tuple[int, str], Sheet] = {}
@@ -76,9 +77,9 @@ def evaluate(
             try:
                 model = fit_task(Task(entrants[name], design.splits[at], seeds[at]), tables[name])
                 tested = tables[name].take(design.splits[at].test)
-                sheets[job] = sheet_from(
-                    answers_of(model, tested, metrics), model, tested, metrics, design, at
-                )
+                answers = answers_of(model, tested, metrics)
+                sheets[job] = sheet_from(answers, model, tested, metrics, design, at)
+                keep(name, at, answers)
             except Exception as error:
                 errors[name] = error
         progress(1)
@@ -108,6 +109,7 @@ def evaluate(
         design.only(kept),
         margin=margin,
         failures=failures,
+        seed=seed,
         interrupted=len(kept) < len(design.splits),
     )
 

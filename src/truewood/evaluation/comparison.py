@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from truewood.display import Block, Displayed, formatter, known
-from truewood.errors import InputError, suggestion
+from truewood.errors import InputError, check_choice, suggestion
 from truewood.evaluation.significance import Estimate, Evidence, estimate, holm, stretch
+from truewood.files import FilePath
 from truewood.resampling.metrics import METRICS, Metric
 
 BASELINE = "baseline"
@@ -52,6 +53,12 @@ class Verdict:
     def __str__(self) -> str:
         return self.sentence
 
+    def plot(self, ax: Any = None) -> Any:
+        """The difference and its interval, as a matplotlib figure."""
+        from truewood.pictures import scores
+
+        return scores.differences(ax, [self], "score")
+
 
 @dataclass(frozen=True)
 class Record:
@@ -88,6 +95,7 @@ class Comparison(Displayed):
     margin: float | None = None
     failures: dict[str, str] = field(default_factory=dict)
     interrupted: bool = False
+    seed: int | None = None
     scorer: Metric | None = None  # the metric, if it has no plain name
     others: dict[str, "Comparison"] = field(default_factory=dict)
 
@@ -225,9 +233,35 @@ class Comparison(Displayed):
             low=pl.Series(lows).fill_nan(None), high=pl.Series(highs).fill_nan(None)
         )
 
-    def _blocks(self) -> list[Block]:
+    def plot(self, kind: str = "violins", ax: Any = None) -> Any:
+        """A matplotlib figure: the scores as "violins" or "histograms", or the best model's
+        "differences" from the others."""
+        from truewood.pictures import scores
+
+        check_choice(kind, ["violins", "histograms", "differences"], "kind of plot")
+        best, *rest = ranking = self.ranking
+        if kind == "differences":
+            return scores.differences(ax, [self.verdict(best, o) for o in rest], self.judge.title)
+        every = {name: self.records[name].scores for name in ranking}
+        return getattr(scores, kind)(ax, every, self.judge.caption, BASELINE)
+
+    def report(self, path: FilePath) -> None:
+        """Write the verdicts and their pictures as one HTML file."""
+        from truewood.evaluation.reporting import report_comparison
+
+        report_comparison(self, path)
+
+    @property
+    def notes(self) -> list[str]:
+        """What went wrong, if anything."""
+        notes = [f"{name} failed: {error}" for name, error in self.failures.items()]
+        notes += [NO_INTERVAL] * any(math.isnan(self.score(name).low) for name in self.records)
+        return notes + [_INTERRUPTED] * self.interrupted
+
+    def tabulated(self) -> list[list[str]]:
+        """Headings, then each model's scores as text, best first."""
         scores = {name: self.score(name) for name in self.ranking}
-        best, *rest = scores
+        best = self.ranking[0]
         number = formatter(2 * self.estimate(best).reach, scores[best].mean)
         beside = list(self.records[best].companions)
         table = [
@@ -249,15 +283,15 @@ class Comparison(Displayed):
                     *("" if math.isnan(v) else formatter(0, v)(v) for v in others),
                 ]
             )
-        notes = [f"{name} failed: {error}" for name, error in self.failures.items()]
-        notes += [NO_INTERVAL] * any(math.isnan(score.low) for score in scores.values())
-        notes += ["The run was interrupted, and only the finished splits count."] * self.interrupted
-        direction = "higher" if self.judge.higher_is_better else "lower"
+        return table
+
+    def _blocks(self) -> list[Block]:
+        best, *rest = self.ranking
         return [
             "\n".join(str(self.verdict(best, other)) for other in rest),
-            table,
-            f"Tested on {self.design}; {direction} is better.",
-            *notes,
+            self.tabulated(),
+            f"Tested on {self.design}; {self.judge.direction}.",
+            *self.notes,
         ]
 
     def against_baseline(self, model: str, optimism: float = 0.0) -> dict[str, Any]:
@@ -300,3 +334,4 @@ class Comparison(Displayed):
 
 
 NO_INTERVAL = "A single row's error outweighs all the rest, so these rows can give no interval."
+_INTERRUPTED = "The run was interrupted, and only the finished splits count."

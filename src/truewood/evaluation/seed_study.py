@@ -81,6 +81,15 @@ class SeedStudy(Displayed):
             "advice": self.advice,
         }
 
+    def plot(self, ax: Any = None) -> Any:
+        """A matplotlib figure of both kinds of luck; with one split, a histogram of the scores."""
+        from truewood.pictures import scores
+
+        table = self.scores["score"].to_numpy().reshape(self.scores["split"].n_unique(), -1)
+        if len(table) == 1:
+            return scores.histograms(ax, {"seed": table[0]}, self.judge.caption, counted="seeds")
+        return scores.luck(ax, moves_of(table), self.judge.title)
+
     def _blocks(self) -> list[Block]:
         scores = self.scores["score"].drop_nans().to_numpy()
         number = formatter(self.seed_sd or float(np.ptp(scores)), scores.mean())
@@ -99,6 +108,14 @@ class SeedStudy(Displayed):
         ]
         seeds = len(self.scores) // self.scores["split"].n_unique()
         return [self.advice, table, f"Tested on {self.design}, with {seeds:,} seeds each."]
+
+
+def moves_of(scores: Floats) -> dict[str, Floats]:
+    """How (splits, seeds) scores stray: the splits' means, and each score from its split's mean."""
+    means, seeds = scores.mean(axis=1, keepdims=True), scores.shape[1]
+    # Scores lie nearer to their own mean than to the true one, by this factor.
+    within = (scores - means).reshape(-1) * math.sqrt(seeds / (seeds - 1))
+    return {"another split": means[:, 0] - np.nanmean(means), "another seed": within}
 
 
 def _spreads(scores: Floats) -> tuple[float, float]:

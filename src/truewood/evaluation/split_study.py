@@ -38,6 +38,15 @@ class SplitStudy(Displayed):
     classes: list[Any]
     stratified: bool
 
+    def plot(self, ax: Any = None) -> Any:
+        """A matplotlib histogram of the gaps; with more than two classes, of the first few's."""
+        from truewood.pictures import scores
+
+        columns = self.gaps.reshape(len(self.gaps), -1).T
+        gaps = dict(zip(map(str, self.classes[:5] or [""]), columns, strict=False))
+        title = f"training {'share' if self.classes else 'mean'} less test"
+        return scores.histograms(ax, gaps, title, counted="seeds")
+
     def _blocks(self) -> list[Block]:
         gaps = np.abs(self.gaps.reshape(len(self.gaps), -1))
         widest = gaps.max(axis=1)

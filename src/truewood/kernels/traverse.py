@@ -47,7 +47,7 @@ class Answers(NamedTuple):
 
 
 @routine
-def _stage(values: Floats, rows: int, features: int, block: Keys) -> tuple[int, int]:
+def stage(values: Floats, rows: int, features: int, block: Keys) -> tuple[int, int]:
     """Return the block's pitch, and how far to shift a node's test to get its position."""
     blanks = False
     for row in range(rows):
@@ -72,7 +72,7 @@ def _step(nodes: Nodes, at: int, block: Keys, row: int, shift: int) -> int:
 
 
 @inlined
-def _any_step(nodes: Nodes, at: int, block: Keys, row: int, shift: int) -> int:
+def any_step(nodes: Nodes, at: int, block: Keys, row: int, shift: int) -> int:
     """`_step`, for a node that may split by a set of categories."""
     node = nodes[np.uint64(at)]
     if node["test"] < SET_SPLIT:
@@ -106,7 +106,7 @@ def _descend_trees(
                     place = _step(nodes, starts[tree] + place, block, row[0], row[1])
                 is_moving = nodes[np.uint64(starts[tree] + place)]["test"] != 0
             else:
-                following = _any_step(nodes, starts[tree] + place, block, row[0], row[1])
+                following = any_step(nodes, starts[tree] + place, block, row[0], row[1])
                 prefetch(nodes, starts[tree] + following)
                 place, is_moving = following, following != place
             leaves[tree], moving[2 * still], moving[2 * still + 1] = place, place, tree
@@ -152,7 +152,7 @@ def _descend_rows(
 
 
 @inlined
-def _deliver(
+def deliver(
     leaf: int,
     payload: np.uint64,
     entries: tuple[Ints, Floats, int],
@@ -160,6 +160,7 @@ def _deliver(
     row: int,
     tree: int,
 ) -> None:
+    """Add a leaf's predictions to a row of the answers, or note the leaf itself."""
     if out.channels == 1:
         out.sums[row] += np.uint64(payload).view(np.float64)
     elif out.channels == 0:
@@ -197,7 +198,7 @@ def route(
     channels = unchecked(entry_channels)
     shares = unchecked(entry_values)
     node_starts = unchecked(starts[0])
-    pitch, shift = _stage(unchecked(values), rows, features, staged)
+    pitch, shift = stage(unchecked(values), rows, features, staged)
     if has_sets or rows < _FEW_ROWS:
         is_cached = len(nodes) < _CACHED_KEYS and not has_sets
         for row in range(rows):
@@ -211,7 +212,7 @@ def route(
             for tree in range(trees):
                 if reached[tree] >= 0:
                     payload = nodes[node_starts[tree] + reached[tree]]["key"]
-                    _deliver(
+                    deliver(
                         reached[tree], payload, (channels, shares, starts[2, tree]), out, row, tree
                     )
         return
@@ -237,7 +238,7 @@ def route(
             steps = steps + 1 if 2 * stragglers > count else max(1, steps - 1)
             for row in range(first, end):
                 if reached[row] >= 0:
-                    _deliver(
+                    deliver(
                         reached[row], own[np.uint64(reached[row])]["key"], entries, out, row, tree
                     )
 

@@ -17,7 +17,8 @@ _LONGEST_EXAMPLE = 24
 _DATE_WORDS = {"%Y": "yyyy", "%y": "yy", "%m": "mm", "%d": "dd", "%B": "month"}
 
 
-def _kind(column: pl.Series, form: str | None) -> str:
+def kind_in_words(column: pl.Series, form: str | None) -> str:
+    """What a column was read as."""
     if column.null_count() == len(column):
         return "empty"
     if is_text(dtype := column.dtype):
@@ -58,7 +59,7 @@ def describe_column(column: pl.Series, form: str | None) -> dict[str, Any]:
     column = column.fill_nan(None) if column.dtype.is_float() else column
     return {
         "name": column.name,
-        "kind": _kind(column, form),
+        "kind": kind_in_words(column, form),
         "format": spelled_out(form),
         "blanks": column.null_count(),
         "distinct": column.drop_nulls().n_unique(),

@@ -82,6 +82,12 @@ def folds_from(cv: Any, data: Data, kept: Positions | None = None) -> list[Split
     return _respecting(splits, data)
 
 
+def enough_folds(data: Data, rows: int) -> list[Split]:
+    """The last of the default folds, as many as it takes to test some rows."""
+    splits = folds_from(None, data)[::-1]
+    return splits[: 1 + np.searchsorted(np.cumsum([len(split.test) for split in splits]), rows)]
+
+
 def _is_stratified(splits: list[Split], data: Data) -> bool:
     """Whether every test set has each class's share of the rows, to within a row."""
     shares = np.bincount(data.truth) / len(data.truth)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -50,6 +50,16 @@ class Metric:
     def sign(self) -> int:
         """What turns a rise in the score into an improvement."""
         return 1 if self.higher_is_better else -1
+
+    @property
+    def direction(self) -> str:
+        """Which way is better, in words."""
+        return f"{'higher' if self.higher_is_better else 'lower'} is better"
+
+    @property
+    def caption(self) -> str:
+        """For an axis."""
+        return f"{self.title} ({self.direction})"
 
     def score(self, answers: Answers, weights: Floats | None = None) -> float:
         """The metric on some rows, or NaN where it is not defined."""
@@ -238,6 +248,8 @@ METRICS = {
         Metric("mae", "MAE", "numbers", False, per_row=_errors),
     ]
 }
+LOGGED_RMSE = replace(METRICS["rmse"], title="RMSLE")
+"""The RMSLE, for a target and predictions that are logarithms already."""
 
 
 def metric_named(name: str) -> Metric:

@@ -123,6 +123,17 @@ def run(
     return side_by_side(answer, tasks, data, n_jobs)
 
 
-def fit_all(tasks: Sequence[Task], data: Data, n_jobs: int | None) -> list[Any]:
+def fit_all(
+    tasks: Sequence[Task],
+    data: Data,
+    n_jobs: int | None,
+    progress: Callable[[int], None] = lambda _: None,
+) -> list[Any]:
     """Each task's fitted model."""
-    return side_by_side(lambda task: fit_task(task, data), tasks, data, n_jobs)
+
+    def fit(task: Task) -> Any:
+        model = fit_task(task, data)
+        progress(1)
+        return model
+
+    return side_by_side(fit, tasks, data, n_jobs)

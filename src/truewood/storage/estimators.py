@@ -9,6 +9,7 @@ import numpy as np
 from truewood.errors import InputError
 from truewood.estimators.base import Estimator, Fitted, TableModel, TreeBased
 from truewood.estimators.composite import is_estimator
+from truewood.estimators.spread import is_sound
 from truewood.storage.fitted import describe_fitted, plain_label, rebuild_fitted
 from truewood.storage.kinds import class_named, is_state, new_estimator, storable_name
 from truewood.storage.packing import Tensors
@@ -88,7 +89,9 @@ def describe_estimator(estimator: Any, tensors: Tensors, prefix: str = "") -> di
         parameters["random_state"] = fitted.seed if fitted else None
     description["parameters"] = _describe_all(parameters, tensors, prefix)
     if isinstance(estimator, TableModel):
-        return description | (describe_fitted(fitted, tensors, prefix) if fitted else {})
+        description |= describe_fitted(fitted, tensors, prefix) if fitted else {}
+        spread = {"spread_": estimator.spread_} if hasattr(estimator, "spread_") else {}
+        return description | {"attributes": _describe_all(spread, tensors, prefix)}
     state = {name: value for name, value in estimator.__getstate__().items() if is_state(name)}
     return description | {"attributes": _describe_all(state, tensors, prefix)}
 
@@ -114,11 +117,13 @@ def rebuild_estimator(description: dict[str, Any], tensors: Tensors, prefix: str
         require(
             bool(len(fitted.trees)) == isinstance(estimator, TreeBased), "its kind fits its parts"
         )
-        return estimator.adopt(fitted)
+        estimator.adopt(fitted)
     state = _rebuild_all(description.get("attributes", {}), tensors, prefix)
     vars(estimator).update({name: value for name, value in state.items() if is_state(name)})
     if isinstance(members := state.get("members_"), Fitted):
         _check_voters(members, state)
+    if spread := state.get("spread_"):
+        require(is_sound(spread), "its intervals have all their parts")
     if "final_estimator_" in state and "classes_" in state:
         numbers = state["final_estimator_"].classes_
         require(

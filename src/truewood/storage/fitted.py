@@ -48,6 +48,7 @@ def describe_fitted(fitted: Fitted, tensors: Tensors, prefix: str) -> dict[str, 
     return {
         "seed": seed,
         "named": schema.named,
+        "imprint": schema.imprint,
         "columns": [
             {"kind": _COLUMN_KINDS[type(c)], **{f.name: getattr(c, f.name) for f in fields(c)}}
             for c in schema.columns
@@ -91,7 +92,7 @@ def rebuild_fitted(description: dict[str, Any], tensors: Tensors, prefix: str) -
     """The inverse of `describe_fitted`."""
     own = {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
     columns = [_COLUMNS[column.pop("kind")](**column) for column in description["columns"]]
-    schema = Schema(columns, description["named"])
+    schema = Schema(columns, description["named"], description.get("imprint"))
     classes = [np.array(one["labels"], one["dtype"]) for one in description["classes"]]
     outputs = Outputs(description["criterion"], description["outputs"], classes)
     for column in columns:

@@ -254,7 +254,7 @@ def as_frame(X: Any) -> pl.DataFrame:
     if isinstance(X, pl.DataFrame):
         return X
     table = as_table(X)
-    if isinstance(table.data, pl.DataFrame) or table.names is None:
+    if isinstance(table.data, pl.DataFrame) or table.names is None or table is X:
         return pl.DataFrame(
             [table.column(at).alias(name) for at, name in enumerate(table.headings)]
         )

@@ -1,7 +1,8 @@
 """The schema: which columns a model expects, and how each becomes features."""
 
+import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import TypeAlias
 
@@ -14,10 +15,12 @@ from truewood.kernels.records import Floats
 from truewood.tables.categories import CategoryColumn, Guide
 from truewood.tables.dates import DateColumn
 from truewood.tables.frames import Table, is_text
-from truewood.tables.matrix import Matrix
+from truewood.tables.matrix import Matrix, dense
 from truewood.tables.numbers import NumberColumn
 
 Column: TypeAlias = NumberColumn | CategoryColumn | DateColumn
+
+_IMPRINTED_ROWS = 64
 
 
 def _learn_column(
@@ -54,17 +57,34 @@ class Schema:
 
     columns: list[Column]
     named: bool
+    imprint: int | None = field(default=None, compare=False)
+    """A checksum by which the training rows are known again."""
 
     @classmethod
     def learn(cls, table: Table, guide: Callable[[], Guide]) -> tuple["Schema", Matrix]:
         """Describe a training table, and give its features. Only categories call for `guide`."""
         named, names = table.names is not None, table.headings
-        if not isinstance(table.data, pl.DataFrame):
-            return cls([NumberColumn(name) for name in names], named), table.data
-        guide = cache(guide)
-        learned = [_learn_column(name, table.column(at), guide) for at, name in enumerate(names)]
-        features = [feature for _, features in learned for feature in features]
-        return cls([column for column, _ in learned], named), _as_matrix(features)
+        if isinstance(table.data, pl.DataFrame):
+            guide = cache(guide)
+            learned = [_learn_column(n, table.column(at), guide) for at, n in enumerate(names)]
+            schema = cls([column for column, _ in learned], named)
+            matrix = _as_matrix([feature for _, features in learned for feature in features])
+        else:
+            schema, matrix = cls([NumberColumn(name) for name in names], named), table.data
+        return replace(schema, imprint=schema._imprint_of(matrix)), matrix
+
+    def _imprint_of(self, matrix: Matrix) -> int:
+        rows, features = matrix.shape
+        sample = dense(matrix[:: -(-rows // _IMPRINTED_ROWS)])
+        if features > len(self.columns):
+            # A training row's mean targets are not those that it gets afterwards.
+            sample = sample[:, np.diff(self.sources, prepend=-1) > 0]
+        numbers = sample.astype(np.float64)
+        return zlib.crc32(np.where(numbers == numbers, numbers, np.inf).tobytes(), rows)
+
+    def was_learned_from(self, table: Table) -> bool:
+        """Whether these are the training rows, all of them and in their order."""
+        return self.imprint == self._imprint_of(self.features(table))
 
     @cached_property
     def names(self) -> list[str]:
@@ -88,7 +108,7 @@ class Schema:
             isinstance(column, NumberColumn) and not column.origin for column in self.columns
         )
 
-    def _positions(self, table: Table, owner: str) -> list[int] | None:
+    def positions_in(self, table: Table, owner: str) -> list[int] | None:
         """Where the table has our columns, or None if it has just those, in order."""
         if self.named and table.names is not None:
             if table.names == self.names:
@@ -105,7 +125,7 @@ class Schema:
 
     def features(self, table: Table, owner: str = "the model") -> Matrix:
         """The features of new rows. Columns that the schema does not know are ignored."""
-        positions, data = self._positions(table, owner), table.data
+        positions, data = self.positions_in(table, owner), table.data
         if self._is_plain and not isinstance(data, pl.DataFrame):
             return data if positions is None else data[:, positions]
         places = zip(self.columns, positions or range(len(self.columns)), strict=True)

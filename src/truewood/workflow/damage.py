@@ -96,10 +96,9 @@ class _Assessor:
         for name, reason in leaks.items():
             message = (
                 f"{name!r} gives {subject.target!r} away, and was left out: {reason}.{effect} If "
-                "it "
-                f"is known at the time of predicting, pass {_flag('use', name)}."
+                f"it is known at the time of predicting, pass {_flag('use', name)}."
             )
-            yield Finding("target_leak", [name], message, other)
+            yield Finding("target_leak", [name], message, other, is_serious=True)
 
     def harmful(self) -> Iterator[Finding]:
         subject, screening = self.subject, self.subject.screening
@@ -112,7 +111,8 @@ class _Assessor:
         for kinship in screening.harmful:
             seen, split, remedy = _described(kinship)
             message = f"{seen}, so the {subject.metric.title} is measured {split}.{effect} {remedy}"
-            yield Finding(kinship.kind, [*filter(None, [kinship.column])], message, other)
+            columns = [*filter(None, [kinship.column])]
+            yield Finding(kinship.kind, columns, message, other, is_serious=True)
 
     def harmless(self) -> Iterator[Finding]:
         for kinship in self.subject.screening.harmless:

@@ -1,107 +1,69 @@
 """The main job: a raw table in, a model and a verdict out."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from truewood.estimators.base import TableModel, member_seeds
-from truewood.evaluation.choosing import choose
-from truewood.evaluation.comparing import evaluate
-from truewood.evaluation.comparison import Comparison
-from truewood.evaluation.marking import answers_from
+import truewood
 from truewood.evaluation.task import Task
-from truewood.progress import progress_bar
 from truewood.reading.options import Dialect, Hints
-from truewood.resampling import runner
 from truewood.resampling.data import Data
-from truewood.resampling.designs import FOLDS, Design
-from truewood.workflow.candidates import CANDIDATES, new_candidate
+from truewood.resampling.designs import Design
+from truewood.threads import allowing, thread_count
+from truewood.workflow.contest import best_candidate, refitted
 from truewood.workflow.damage import findings_of
+from truewood.workflow.insights import Insights, Inspector
 from truewood.workflow.model import Model
-from truewood.workflow.preparing import Options, Subject, prepare
+from truewood.workflow.preparing import Options, prepare
 
 
-def _scores(
-    name: str, subject: Subject, data: Data, design: Design, options: Options
-) -> list[float]:
-    """A candidate's score on each split of another design, with seeds of its own."""
-    metric, splits = subject.metric, design.splits
-    model = metric.on_own_scale(new_candidate(name, metric))
-    seeds = member_seeds(options.random_state + 1, len(splits))
-    tasks = [runner.Task(model, *pair, data.method) for pair in zip(splits, seeds, strict=True)]
-    with progress_bar("Checking", len(tasks), shown=options.verbose) as progress:
-        outputs = runner.run(tasks, data, options.n_jobs, progress)
-    return [
-        metric.score(answers_from(data.truth[s.test], o))
-        for s, o in zip(splits, outputs, strict=True)
-    ]
-
-
-def _seed_sd(name: str, subject: Subject, evaluation: Comparison, options: Options) -> float:
-    """From fitting once more, with another seed, on one split in five and at least two."""
-    count = len(subject.design.splits)
-    again = range(max(0, count - max(2, count // FOLDS)), count)
-    scores = _scores(name, subject, subject.data, subject.design.only(again), options)
-    gaps = np.array(evaluation.records[name].scores)[again] - scores
+def _seed_sd(reseeded: list[list[float]]) -> float:
+    gaps = np.diff(np.reshape(reseeded, (-1, 2)))[:, 0]
     gaps = gaps[~np.isnan(gaps)]
     return float(np.hypot.reduce(gaps, initial=0) / np.sqrt(2 * len(gaps))) if len(gaps) else np.nan
 
 
-def _fitted_on_all(name: str, subject: Subject, options: Options) -> TableModel:
-    data = subject.data
-    if subject.metric.name == "rmsle":
-        data = data._replace(truth=np.log1p(data.truth))
-    task = runner.Task(new_candidate(name, subject.metric), None, options.random_state)
-    with progress_bar("Fitting", 1, shown=options.verbose) as progress:
-        (estimator,) = runner.fit_all([task], data, options.n_jobs)
-        progress(1)
-    if subject.classes is None:
-        return estimator
-    # It was fitted on class numbers, because scikit-learn's contract refuses labels such as 1.5.
-    outputs = replace(estimator.fitted.outputs, classes=[subject.classes])
-    return estimator.adopt(estimator.fitted._replace(outputs=outputs))
-
-
 def fit_with(table: Any, target: str, options: Options) -> Model:
     """`fit`, with its options gathered."""
+    options.check()
     # BLAS would otherwise keep threads of its own spinning beside ours.
-    with threadpool_limits(1):
+    with threadpool_limits(1), allowing(thread_count(options.n_jobs)):
         subject, seed = prepare(table, target, options), options.random_state
-        metric = subject.metric
-        candidates = {name: metric.on_own_scale(new_candidate(name, metric)) for name in CANDIDATES}
-        evaluation = evaluate(
-            candidates,
-            subject.data,
-            [metric],
-            subject.design,
-            seed=seed,
-            n_jobs=options.n_jobs,
-            shown=options.verbose,
-        )
-        if evaluation.interrupted:
-            raise KeyboardInterrupt
-        name, optimism = choose(evaluation)
+        winner = best_candidate(subject, options)
 
         def rescore(data: Data, design: Design) -> float | None:
-            scores = np.array(_scores(name, subject, data, design, options))
+            scores = [score for _, score in refitted(winner.name, subject, data, design, options)]
             return float(np.nanmean(scores)) if not np.isnan(scores).all() else None
 
-        headline = evaluation.score(name).mean - metric.sign * optimism
+        headline = winner.evaluation.score(winner.name).mean - subject.metric.sign * winner.optimism
+        inspector = Inspector(winner.estimator, subject, seed)
+        ranking = inspector.ranking(winner.refits)
         return Model(
-            estimator=_fitted_on_all(name, subject, options),
+            estimator=winner.estimator,
             target=subject.target,
-            formats=subject.formats,
+            formats={n: form for n, form in subject.formats.items() if n in subject.data.X},
             blanks=list(options.dialect.blank),
-            log_target=metric.name == "rmsle",
+            log_target=subject.is_logged,
+            ranges=inspector.ranges(ranking),
             rows=len(subject.data.truth),
-            evaluation=evaluation,
-            seed_sd=_seed_sd(name, subject, evaluation, options),
+            evaluation=winner.evaluation,
+            seed_sd=_seed_sd(winner.reseeded),
             findings=findings_of(subject, seed, headline, rescore),
-            name=name,
-            optimism=optimism,
+            name=winner.name,
+            optimism=winner.optimism,
+            insights=Insights(
+                ranking.to_dict(as_series=False),
+                ranking.caption,
+                inspector.dependence(ranking),
+                inspector.errors(ranking, winner.rows, winner.answers),
+                inspector.tree(),
+                inspector.readings(),
+                winner.reseeded,
+                options.command("fit", table, subject.target),
+                truewood.__version__,
+            ),
         )
 
 

@@ -5,7 +5,9 @@ from typing import Any
 
 from truewood.display import Block, Displayed, known
 from truewood.evaluation.comparison import BASELINE, Comparison
+from truewood.files import FilePath
 from truewood.finding import Finding
+from truewood.workflow.insights import Insights
 from truewood.workflow.predicting import Predictor
 from truewood.workflow.wording import describe
 
@@ -22,6 +24,7 @@ class Model(Predictor, Displayed):
         findings: What the user should know about the table.
         name: Which candidate the estimator is: "linear", "forest" or "boosting".
         optimism: What the headline takes off its score for its having been chosen.
+        insights: What the report shows of the model's insides. Files of formats 1 and 2 have none.
     """
 
     rows: int
@@ -30,6 +33,17 @@ class Model(Predictor, Displayed):
     findings: list[Finding]
     name: str = "forest"
     optimism: float = 0.0
+    insights: Insights | None = None
+
+    def plot(self, kind: str = "violins", ax: Any = None) -> Any:
+        """A matplotlib figure of the candidates' scores: see `Comparison.plot`."""
+        return self.evaluation.plot(kind, ax)
+
+    def report(self, path: FilePath) -> None:
+        """Write the verdict, its evidence and what the model has learned, as one HTML file."""
+        from truewood.workflow.reporting import report_model
+
+        report_model(self, path)
 
     def to_dict(self) -> dict[str, Any]:
         """The verdict as plain data: what `truewood fit --json` prints."""

@@ -1,6 +1,6 @@
 """An estimator that takes raw tables, and lays its predictions out as a table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 
@@ -10,11 +10,23 @@ from numpy.typing import NDArray
 
 from truewood.errors import InputError
 from truewood.estimators.base import Estimator, TableModel
+from truewood.estimators.intervals import check_level, interval_around
+from truewood.kernels.records import Floats
 from truewood.reading.options import Dialect, Hints
-from truewood.tables.frames import as_series
+from truewood.tables.categories import CategoryColumn
+from truewood.tables.frames import as_series, label_of
+from truewood.tables.matrix import Positions
+from truewood.text.labels import Speller
 from truewood.workflow.conforming import Conformer
 
 _ANSWERS_AT_ONCE = 1 << 22
+
+
+def class_numbers_of(labels: pl.Series, classes: Iterable[Any]) -> Positions:
+    """Each label's position among a model's classes, however it is spelled; or one past the end."""
+    known = CategoryColumn("", [label_of(label) for label in classes], [])
+    speller = Speller(known.labels, loosely=True)
+    return known.codes(speller(labels) if labels.dtype == pl.String else labels)
 
 
 def _classes_and_answers(estimator: Estimator, table: pl.DataFrame) -> list[tuple[Any, Any]]:
@@ -59,6 +71,7 @@ class Predictor:
         formats: How each column that was text in training was read.
         blanks: The user's own marks for a blank.
         log_target: Whether the estimator predicts log(1 + target), as it does for RMSLE.
+        ranges: The training range of each column of numbers or dates that matters, if known.
     """
 
     estimator: Any
@@ -66,6 +79,7 @@ class Predictor:
     formats: dict[str, str] = field(default_factory=dict)
     blanks: list[str] = field(default_factory=list)
     log_target: bool = False
+    ranges: dict[str, list[float]] | None = None
 
     @property
     def task(self) -> str:
@@ -81,27 +95,74 @@ class Predictor:
         """What reads one table as the training table was read."""
         return Conformer(self.estimator.schema, self.formats, self.blanks, dialect)
 
-    def predictions(self, table: pl.DataFrame) -> pl.DataFrame:
-        """For rows that have been conformed."""
+    def check_interval(self, level: float | None) -> None:
+        """Refuse an interval that the model cannot give."""
+        if level is None:
+            return
+        check_level(level, "interval's level")
+        if self.task == "classification":
+            raise InputError("This model predicts classes, so it has probabilities, not intervals.")
+        if not hasattr(self.estimator, "spread_"):
+            raise InputError(
+                "This model has no intervals. Fit it again: with more rows to test on, or if it "
+                "is an estimator, with intervals=True."
+            )
+
+    def predictions(self, table: pl.DataFrame, level: float | None = None) -> pl.DataFrame:
+        """For rows that have been conformed; with the ends of intervals, if they have a `level`."""
         found = _prediction_table(self.estimator, table)
+        if level is not None:
+            predicted = found["prediction"].to_numpy()
+            low, high = interval_around(self.estimator.spread_, table, predicted, level).T
+            found = found.hstack([pl.Series("low", low), pl.Series("high", high)])
         if self.log_target:
             return pl.DataFrame({column.name: np.expm1(column.to_numpy()) for column in found})
         return found
 
-    def predictions_in_parts(self, table: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
-        """The same, with each part's first row. Many classes make predictions the larger table."""
+    def _outside(self, table: pl.DataFrame) -> list[pl.Series]:
+        """For each row, the column that matters most of those in which it lies out of range."""
+        if self.ranges is None:
+            return []
+        columns = dict(zip(self.estimator.schema.names, self.estimator.schema.columns, strict=True))
+        places = np.full(len(table), len(self.ranges))
+        for at, (name, (low, high)) in reversed(list(enumerate(self.ranges.items()))):
+            values = columns[name].features(table[name])[0]
+            places[(values < low) | (values > high)] = at
+        return [pl.Series("outside", [*self.ranges, None], pl.String).gather(places)]
+
+    def predictions_in_parts(
+        self, table: pl.DataFrame, level: float | None
+    ) -> Iterator[tuple[int, pl.DataFrame]]:
+        """The same and `outside`, with each part's first row. With many classes, predictions are
+        the larger table."""
         rows = max(1, _ANSWERS_AT_ONCE // len(getattr(self.estimator, "classes_", [0])))
         for first in range(0, max(1, len(table)), rows):
-            yield first, self.predictions(table.slice(first, rows))
+            part = table.slice(first, rows)
+            yield first, self.predictions(part, level).hstack(self._outside(part))
 
-    def predict_table(self, table: Any, **hints: Unpack[Hints]) -> pl.DataFrame:
-        """A row for each row: `prediction`, and each class's probability."""
+    def _predicted(self, table: Any, hints: Hints, level: float | None = None) -> pl.DataFrame:
+        self.check_interval(level)
         batches = self.conformer(Dialect.of(hints)).batches(table)
-        return pl.concat([self.predictions(rows) for _, rows in batches])
+        return pl.concat([self.predictions(rows, level) for _, rows in batches])
+
+    def predict_table(
+        self, table: Any, *, interval: float | None = None, **hints: Unpack[Hints]
+    ) -> pl.DataFrame:
+        """What `truewood predict` writes: `prediction`; each class's probability, or the `low` and
+        `high` of an `interval` at that level; and `outside`."""
+        self.check_interval(interval)
+        batches = self.conformer(Dialect.of(hints)).batches(table)
+        parts = (self.predictions_in_parts(rows, interval) for _, rows in batches)
+        return pl.concat([found for own in parts for _, found in own])
 
     def predict(self, table: Any, **hints: Unpack[Hints]) -> NDArray[Any]:
         """A label or a number for each row."""
-        return self.predict_table(table, **hints)["prediction"].to_numpy(writable=True)
+        return self._predicted(table, hints)["prediction"].to_numpy(writable=True)
+
+    def predict_interval(self, table: Any, level: float = 0.9, **hints: Unpack[Hints]) -> Floats:
+        """(rows, 2): ends that hold the prediction, and the true value in `level` of new rows."""
+        found = self._predicted(table, hints, level)
+        return np.column_stack([found["low"], found["high"]])
 
     def predict_proba(self, table: Any, **hints: Unpack[Hints]) -> NDArray[Any]:
         """(rows, classes) probabilities."""
@@ -109,5 +170,5 @@ class Predictor:
             raise InputError(
                 f"This model predicts {self.target!r} as a number, so it has no probabilities."
             )
-        found = self.predict_table(table, **hints)
+        found = self._predicted(table, hints)
         return np.column_stack([c.to_numpy() for c in found if c.name.startswith("probability_")])

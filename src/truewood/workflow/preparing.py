@@ -1,8 +1,11 @@
 """From a raw table and some options to the rows, columns and splits on which models are judged."""
 
+import os
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from numbers import Integral
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +58,25 @@ class Options:
     dialect: Dialect = field(default_factory=Dialect)
     verbose: bool | None = None
 
+    def command(self, verb: str, table: Any, target: str, *arguments: str) -> str:
+        """The command line that gives these options. A file is named without its folder."""
+        is_path = isinstance(table, str | os.PathLike)
+        words = ["truewood", verb, Path(table).name if is_path else "TABLE", *arguments]
+        given = {"target": target, **vars(self), **vars(self.dialect), "seed": self.random_state}
+        for name in "dialect", "verbose", "n_jobs", "random_state":
+            del given[name]
+        for name, value in given.items():
+            flag, is_several = f"--{name.replace('_', '-')}", isinstance(value, list | tuple | set)
+            for one in value if is_several else [] if value is None or value is False else [value]:
+                words += (
+                    [flag]
+                    if one is True
+                    else [f"{flag}={one}"]
+                    if str(one).startswith("-")
+                    else [flag, str(one)]
+                )
+        return shlex.join(words)
+
     def check(self) -> None:
         """Refuse what is wrong whatever the table."""
         for name, value, least in (
@@ -91,6 +113,20 @@ class Subject:
     def data(self) -> Data:
         """The honest columns, and the target as numbers."""
         return self.screening.data
+
+    @property
+    def is_logged(self) -> bool:
+        """Whether models learn log(1 + target)."""
+        return self.metric.name == "rmsle"
+
+    def logged(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Targets or predictions, on the scale on which models learn them."""
+        return np.log1p(values) if self.is_logged else values
+
+    @property
+    def as_learned(self) -> Data:
+        """`data`, with the target on that scale."""
+        return self.data._replace(truth=self.logged(self.data.truth))
 
     @property
     def labelled(self) -> Data:
@@ -231,7 +267,6 @@ def prepare(table: Any, target: str, options: Options) -> Subject:
         )
     notes += about_text
     notes += findings.rare_classes(y) if metric.for_classes else []
-    formats = {name: formats[name] for name in screening.data.X.columns if name in formats}
     return Subject(
         target,
         classes,

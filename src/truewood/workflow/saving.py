@@ -10,6 +10,7 @@ from truewood.finding import Finding
 from truewood.storage.container import open_container, write_container
 from truewood.storage.estimators import describe_estimator, rebuild_estimator
 from truewood.storage.packing import Tensors
+from truewood.workflow.insights import Insights
 from truewood.workflow.model import Model
 
 
@@ -26,6 +27,7 @@ def save(model: Model | Estimator, path: FilePath) -> None:
                 if field.name != "estimator"
             },
             "evaluation": asdict(model.evaluation),
+            "insights": model.insights and asdict(model.insights),
             "findings": [asdict(finding) for finding in model.findings],
         }
     write_container(path, description, tensors)
@@ -39,4 +41,5 @@ def load(path: FilePath) -> Any:
             return estimator
         evaluation = Comparison.from_fields(workflow.pop("evaluation"))
         findings = [Finding(**finding) for finding in workflow.pop("findings")]
+        workflow["insights"] = (kept := workflow.get("insights")) and Insights(**kept)
         return Model(estimator=estimator, evaluation=evaluation, findings=findings, **workflow)

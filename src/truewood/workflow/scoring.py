@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from truewood.display import Block, Displayed
+from truewood.display import Block, Displayed, number_format
 from truewood.errors import InputError, listing
 from truewood.evaluation import findings
 from truewood.evaluation.comparing import sheet_from
@@ -23,14 +23,11 @@ from truewood.resampling.designs import single
 from truewood.resampling.metrics import Answers, Metric
 from truewood.resampling.runner import Task, fit_task
 from truewood.resampling.scorers import plain_metric
-from truewood.tables.categories import CategoryColumn
-from truewood.tables.frames import label_of
 from truewood.tables.matrix import Positions
-from truewood.text.labels import Speller
 from truewood.workflow import wording
 from truewood.workflow.batch import load_predictor
 from truewood.workflow.model import Model
-from truewood.workflow.predicting import Predictor
+from truewood.workflow.predicting import Predictor, class_numbers_of
 from truewood.workflow.preparing import Options, groups_in, rows_with_target
 
 _MODEL = "model"
@@ -47,7 +44,7 @@ class Scored(Displayed):
         return self.result
 
     def _blocks(self) -> list[Block]:
-        result, number = self.result, wording.number_format(self.result)
+        result, number = self.result, number_format(self.result)
         lines = {**wording.score_lines(result), "Tested on": f"{result['rows']:,} rows"}
         if result["expected"] is not None:
             lines["Expected"] = (
@@ -69,10 +66,7 @@ _CHANGES = {
 
 def _class_answers(y: pl.Series, classes: NDArray[Any], predictions: pl.DataFrame) -> Answers:
     """A label that the model never met is one more class, to which it gives no probability."""
-    known_labels = CategoryColumn("", [label_of(label) for label in classes], [])
-    truth = known_labels.codes(
-        Speller(known_labels.labels, loosely=True)(y) if y.dtype == pl.String else y
-    )
+    truth = class_numbers_of(y, classes)
     if (is_new := truth == len(classes)).all():
         raise InputError(
             f"{y.name!r} holds {listing(y.unique().sort().to_list())}, but the model's classes "
@@ -84,7 +78,7 @@ def _class_answers(y: pl.Series, classes: NDArray[Any], predictions: pl.DataFram
         if shares.size
         else np.full((len(y), truth.max() + 1), np.nan)
     )
-    return Answers(truth, known_labels.codes(predictions["prediction"]), shares)
+    return Answers(truth, class_numbers_of(predictions["prediction"], classes), shares)
 
 
 def _change(

@@ -1,6 +1,7 @@
 """Comparisons and seed studies that start from a raw table, as the commands do."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from truewood.display import Block, Displayed
@@ -54,6 +55,7 @@ def compare_file(
     options: Options,
     margin: float | None,
     required: str | None,
+    report: FilePath | None,
 ) -> tuple[Annotated, str | None]:
     """The comparison, and any way in which the `required` model falls short."""
     check_margin(margin)
@@ -80,6 +82,12 @@ def compare_file(
         margin=margin,
     )
     result = Annotated(comparison, findings_of(subject, options.random_state))
+    if report:
+        from truewood.evaluation.reporting import report_comparison
+
+        more = [Path(model_list).name, *([] if margin is None else ["--margin", str(margin)])]
+        command = options.command("compare", table, subject.target, *more)
+        report_comparison(comparison, report, result.findings, command)
     return result, None if required is None else shortfall(comparison, required)
 
 

@@ -1,9 +1,8 @@
 """A verdict in plain words."""
 
-from collections.abc import Callable
 from typing import Any
 
-from truewood.display import Block, formatter
+from truewood.display import Block, number_format
 from truewood.evaluation.comparison import NO_INTERVAL
 from truewood.resampling.metrics import METRICS
 from truewood.workflow.candidates import CANDIDATES
@@ -13,12 +12,6 @@ HEADLINES = {
     "worse": "{model} predicts {target} worse than guessing.",
     "undecided": ("Undecided: these rows do not show that {target} can be predicted."),
 }
-
-
-def number_format(result: dict[str, Any]) -> Callable[[float], str]:
-    """How to write a result's scores."""
-    low, high = ("difference_low", "difference_high") if result["low"] is None else ("low", "high")
-    return formatter(result[high] - result[low], result["baseline"])
 
 
 def score_lines(result: dict[str, Any]) -> dict[str, str]:
@@ -36,10 +29,9 @@ def score_lines(result: dict[str, Any]) -> dict[str, str]:
         f"accuracy {value:.1%}" if name == "accuracy" else f"{METRICS[name].title} {value:.3f}"
         for name, value in result["other_scores"].items()
     ]
-    direction = "higher" if metric.higher_is_better else "lower"
     return {
         metric.title[0].upper()
-        + metric.title[1:]: f"{number(result['score'])}  ({interval}; {direction} is better)",
+        + metric.title[1:]: f"{number(result['score'])}  ({interval}; {metric.direction})",
         "Guessing": number(result["baseline"]),
         "Gain": (
             f"{number(metric.sign * result['difference'])}  (95% interval {number(gain_low)} to "
@@ -61,14 +53,24 @@ def laid_out(headline: str, lines: dict[str, str], result: dict[str, Any]) -> li
     ]
 
 
+def size_of(result: dict[str, Any]) -> str:
+    """What a model was fitted on."""
+    columns = len(result["columns"])
+    return f"{result['rows']:,} rows and {columns:,} column{'s' * (columns > 1)}"
+
+
+def headline_of(result: dict[str, Any]) -> str:
+    """The verdict on a model, in a sentence."""
+    title = CANDIDATES[result["model"]].title
+    return HEADLINES[result["outcome"]].format(model=title, target=result["target"])
+
+
 def describe(result: dict[str, Any]) -> list[Block]:
     """What `Model.to_dict` holds, for a person to read."""
     number, candidates, luck = number_format(result), result["candidates"], result["seed_sd"]
-    sign, columns = METRICS[result["metric"]].sign, len(result["columns"])
-    optimism = result["optimism"]
+    sign, optimism = METRICS[result["metric"]].sign, result["optimism"]
     is_top = max(candidates, key=lambda name: sign * candidates[name]) == result["model"]
     kind = f"{len(result['classes'])} classes" if result["classes"] else "a number"
-    size = f"{result['rows']:,} rows and {columns:,} column{'s' * (columns > 1)}"
     lines = {
         **score_lines(result),
         "Candidates": ", ".join(f"{name} {number(score)}" for name, score in candidates.items())
@@ -82,9 +84,6 @@ def describe(result: dict[str, Any]) -> list[Block]:
         if luck
         else "none",
         "Tested on": result["design"],
-        "Fitted on": f"{size}, to predict {kind}",
+        "Fitted on": f"{size_of(result)}, to predict {kind}",
     }
-    headline = HEADLINES[result["outcome"]].format(
-        model=CANDIDATES[result["model"]].title, target=result["target"]
-    )
-    return laid_out(headline, lines, result)
+    return laid_out(headline_of(result), lines, result)

@@ -1,0 +1,72 @@
+"""A model's score as its trees are added."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from truewood.display import Block, Displayed, brief
+from truewood.evaluation.marking import answers_from
+from truewood.explaining.sittings import bagged, is_bagged
+from truewood.kernels.records import Floats
+from truewood.resampling.data import Data
+from truewood.resampling.metrics import Metric
+from truewood.tables.frames import as_table
+from truewood.trees.predictor import sum_predictions
+
+_MOST_POINTS = 100
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Growth(Displayed):
+    """`scores` has a column `trees`, and `out of bag`, `training` or `held out` for each table."""
+
+    judge: Metric
+    scores: pl.DataFrame
+
+    def plot(self, ax: Any = None) -> Any:
+        """A matplotlib figure."""
+        from truewood.pictures import scores
+
+        trees, *curves = self.scores
+        return scores.curves(ax, trees, {c.name: c for c in curves}, "trees", self.judge.caption)
+
+    def _blocks(self) -> list[Block]:
+        shown = self.scores[np.unique(np.geomspace(1, len(self.scores), 6).round().astype(int)) - 1]
+        rows = [[brief(value, 4) for value in row] for row in shown.rows()]
+        return [f"The {self.judge.caption}, by the number of trees:", [shown.columns, *rows]]
+
+
+def _out_of_bag_stages(forest: Any, data: Data) -> Iterator[Floats]:
+    (matrix, bags), trees = bagged(forest, data), forest.fitted.trees
+    sums, voters = np.zeros(1), np.zeros(len(data.truth))
+    for batch, drawn in bags:
+        for bit, at in enumerate(range(batch.start, batch.stop)):
+            sums = sums + sum_predictions(trees[at : at + 1], matrix, None, drawn >> bit)
+            voters += ~drawn >> bit & 1
+            yield sums / np.where(voters, voters, np.nan)[:, None]
+
+
+def growth_of(model: Any, tables: list[Data], metric: Metric) -> Growth:
+    """For a forest or for boosting, on each of some tables."""
+    count = getattr(model, "n_estimators_", len(model.fitted.trees))
+    points = set(np.linspace(1, count, _MOST_POINTS).round().astype(int).tolist())
+    columns: dict[str, Any] = {"trees": sorted(points)}
+    for data in tables:
+        name, stages = "held out", model.stages(data.X)
+        if model.schema.was_learned_from(as_table(data.X)):
+            name = "out of bag" if is_bagged(model) else "training"
+            stages = _out_of_bag_stages(model, data) if is_bagged(model) else stages
+        scores = []
+        for stage in (stage for at, stage in enumerate(stages, start=1) if at in points):
+            known, outputs = ~np.isnan(stage[:, 0]), model.fitted.outputs
+            found = (outputs.probabilities if data.class_count else outputs.predictions)(
+                stage[known]
+            )
+            scores.append(
+                metric.score(answers_from(data.truth[known], found)) if known.any() else np.nan
+            )
+        columns[f"{name} 2" if name in columns else name] = scores
+    return Growth(metric, pl.DataFrame(columns))

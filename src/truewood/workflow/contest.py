@@ -1,0 +1,107 @@
+"""The contest among `fit`'s candidates, and what is known of its winner."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from truewood.estimators.base import TableModel, member_seeds
+from truewood.estimators.intervals import FEWEST_ERRORS
+from truewood.estimators.spread import learn_spread
+from truewood.evaluation.choosing import choose
+from truewood.evaluation.comparing import evaluate
+from truewood.evaluation.comparison import Comparison
+from truewood.evaluation.marking import answers_of
+from truewood.progress import progress_bar
+from truewood.resampling import runner
+from truewood.resampling.data import Data, Split
+from truewood.resampling.designs import FOLDS, Design
+from truewood.resampling.metrics import Answers
+from truewood.tables.matrix import Positions
+from truewood.workflow.candidates import CANDIDATES, new_candidate
+from truewood.workflow.preparing import Options, Subject
+
+
+class Winner(NamedTuple):
+    """A model that is fitted on all the rows, and what validation showed of its like."""
+
+    name: str
+    estimator: Any
+    evaluation: Comparison
+    optimism: float
+    rows: Positions
+    answers: Answers  # for those rows, from copies that had not seen them
+    refits: list[tuple[Any, Split]]  # such copies
+    reseeded: list[list[float]]  # for some splits, the score with each of two seeds
+
+
+def refitted(
+    name: str, subject: Subject, data: Data, design: Design, options: Options
+) -> list[tuple[Any, float]]:
+    """A candidate fitted on each split of another design, with seeds of its own; and its score."""
+    metric, splits = subject.metric, design.splits
+    template = metric.on_own_scale(new_candidate(name, metric))
+    seeds = member_seeds(options.random_state + 1, len(splits))
+    tasks = [runner.Task(template, *pair) for pair in zip(splits, seeds, strict=True)]
+    with progress_bar("Checking", len(tasks), shown=options.verbose) as progress:
+        models = runner.fit_all(tasks, data, options.n_jobs, progress)
+    return [
+        (model, metric.score(answers_of(model, data.take(split.test), [metric])))
+        for model, split in zip(models, splits, strict=True)
+    ]
+
+
+def _fitted_on_all(name: str, subject: Subject, options: Options) -> TableModel:
+    task = runner.Task(new_candidate(name, subject.metric), None, options.random_state)
+    with progress_bar("Fitting", 1, shown=options.verbose) as progress:
+        (estimator,) = runner.fit_all([task], subject.as_learned, options.n_jobs, progress)
+    if subject.classes is None:
+        return estimator
+    # It was fitted on class numbers, because scikit-learn's contract refuses labels such as 1.5.
+    outputs = replace(estimator.fitted.outputs, classes=[subject.classes])
+    return estimator.adopt(estimator.fitted._replace(outputs=outputs))
+
+
+def best_candidate(subject: Subject, options: Options) -> Winner:
+    """Validate each candidate, and fit the simplest of the best on all the rows."""
+    metric, design = subject.metric, subject.design
+    count = len(design.splits)
+    # Any later splits test the same rows again.
+    once = FOLDS if subject.data.moments is None else count
+    kept: dict[tuple[str, int], Answers] = {}
+    evaluation = evaluate(
+        {name: metric.on_own_scale(new_candidate(name, metric)) for name in CANDIDATES},
+        subject.data,
+        [metric],
+        design,
+        seed=options.random_state,
+        n_jobs=options.n_jobs,
+        shown=options.verbose,
+        keep=lambda name, at, answers: kept.update({(name, at): answers} if at < once else {}),
+    )
+    if evaluation.interrupted:
+        raise KeyboardInterrupt
+    name, optimism = choose(evaluation)
+    rows = np.concatenate([split.test for split in design.splits[:once]])
+    parts = [kept[name, at] for at in range(min(once, count))]
+    rows, firsts = np.unique(rows, return_index=True)
+    answers = Answers(*map(np.concatenate, zip(*parts, strict=True))).take(firsts)
+    # Seed luck comes from fitting once more, on one split in five and at least two.
+    again = range(max(0, count - max(2, count // FOLDS)), count)
+    refits = refitted(name, subject, subject.data, design.only(again), options)
+    pairs = list(zip(again, refits, strict=True))
+    estimator = _fitted_on_all(name, subject, options)
+    if subject.classes is None and len(rows) >= FEWEST_ERRORS:
+        tested, predicted = subject.as_learned.take(rows), subject.logged(answers.predicted)
+        estimator.set_params(intervals=True)
+        estimator.spread_ = learn_spread(tested, predicted, options.random_state)
+    return Winner(
+        name,
+        estimator,
+        evaluation,
+        optimism,
+        rows,
+        answers,
+        [(getattr(model, "regressor_", model), design.splits[at]) for at, (model, _) in pairs],
+        [[evaluation.records[name].scores[at], score] for at, (_, score) in pairs],
+    )
