@@ -16,7 +16,7 @@ PEERS = ("CatBoost", "ChimeraBoost", "LightGBM")
 MOST_SECONDS = 300
 
 
-def _frame(problem: Problem) -> pd.DataFrame:
+def pandas_frame(problem: Problem) -> pd.DataFrame:
     """The peers take no dates and no blank text, so those become numbers and a category."""
     columns = [
         column.to_physical().cast(float)
@@ -27,7 +27,9 @@ def _frame(problem: Problem) -> pd.DataFrame:
     return pl.DataFrame({f"x{at}": column for at, column in enumerate(columns)}).to_pandas()
 
 
-def _fitted(peer: str, X: pd.DataFrame, y: np.ndarray, regression: bool, **settings: int) -> object:
+def fitted_peer(
+    peer: str, X: pd.DataFrame, y: np.ndarray, regression: bool, **settings: int
+) -> object:
     prefix = "LGBM" if peer == "LightGBM" else peer
     kind = getattr(import_module(peer.lower()), prefix + ("Classifier", "Regressor")[regression])
     if peer == "LightGBM":
@@ -40,12 +42,12 @@ def _fitted(peer: str, X: pd.DataFrame, y: np.ndarray, regression: bool, **setti
 
 
 def _run(peer: str, problem: Problem, path: Path) -> None:
-    X, train = _frame(problem), problem.train
+    X, train = pandas_frame(problem), problem.train
     # A short fit first, so that compiling and loading are not timed.
     warm = slice(min(3000, train.stop))
-    _fitted(peer, X[warm], problem.y[warm], problem.regression, n_estimators=5)
+    fitted_peer(peer, X[warm], problem.y[warm], problem.regression, n_estimators=5)
     start = time.perf_counter()
-    model = _fitted(peer, X[train], problem.y[train], problem.regression)
+    model = fitted_peer(peer, X[train], problem.y[train], problem.regression)
     seconds = time.perf_counter() - start
     answer = model.predict if problem.regression else model.predict_proba
     np.savez(path, seconds=seconds, answers=answer(X[problem.test]))

@@ -18,13 +18,15 @@ ENOUGH_SECONDS = 4
 
 
 def best_times(
-    jobs: dict[str, Callable[[], object]], most_runs: int = MOST_RUNS
+    jobs: dict[str, Callable[[], object]],
+    most_runs: int = MOST_RUNS,
+    enough: float = ENOUGH_SECONDS,
 ) -> dict[str, float]:
     """Each job's shortest wall time. They take turns, so that a slow spell hits them all alike."""
     times = {name: [] for name in jobs}
     for _ in range(most_runs):
         for name, job in jobs.items():
-            if sum(times[name]) < ENOUGH_SECONDS:
+            if sum(times[name]) < enough:
                 start = time.perf_counter()
                 job()
                 times[name].append(time.perf_counter() - start)

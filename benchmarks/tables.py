@@ -89,3 +89,9 @@ def catalogue(folder: Path | None) -> dict[str, Callable[[], Problem]]:
         "generated_million_classes": partial(generated, 1_250_000, 30, 2),
         "generated_million_numbers": partial(generated, 1_250_000, 30, 0),
     }
+
+
+def halves(folder: Path) -> tuple[dict, dict]:
+    """The real tables, dealt out in turn: some to learn the portfolio on, and some to test it."""
+    real_ones = [item for item in catalogue(folder).items() if not item[0].startswith("generated")]
+    return dict(real_ones[::2]), dict(real_ones[1::2])

@@ -37,7 +37,7 @@ class Stage(TransformerMixin, BaseEstimator):
 given = options(__doc__)
 warnings.filterwarnings("ignore", category=ConvergenceWarning)
 X, y = load_breast_cancer(return_X_y=True)
-seeds = range(4 if given.small else 100)
+seeds = range(3 if given.small else 100)
 splits = [train_test_split(np.arange(len(y)), test_size=0.25, random_state=seed) for seed in seeds]
 
 boosting = GradientBoostingClassifier(
@@ -62,10 +62,11 @@ models = {
         LinearSVC(C=25, dual=False, penalty="l1", tol=0.01, random_state=42),
     ),
     "logistic": make_pipeline(StandardScaler(), LogisticRegression()),
+    "search": tw.AutoClassifier(budget=1, metric="accuracy", n_jobs=2),
 }
-comparison = tw.compare(models, X, y, cv=splits, metric="accuracy")
+comparison = tw.compare(models, X, y, cv=splits, metric="accuracy", n_jobs=1)
 print(*comparison.summary.select("model", "mean", "sd").rows(), sep="\n")
-for pair in ("stack", "tree"), ("logistic", "stack"):
+for pair in ("stack", "tree"), ("logistic", "stack"), ("search", "stack"):
     print(comparison.verdict(*pair))
 for kind in "histograms", "violins":
     save(comparison.plot(kind), given.out / kind)

@@ -6,13 +6,17 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
+import matplotlib as mpl
 import numpy as np
 import pytest
+import sklearn
 from sklearn import ensemble, tree
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_breast_cancer
+from sklearn.inspection import PartialDependenceDisplay, permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -33,6 +37,8 @@ for kind, linear in ("Classifier", LogisticRegression), ("Regressor", Ridge):
         getattr(tw, f"GradientBoosting{kind}")(),
         getattr(tw, f"AdaBoost{kind}")(n_estimators=5),
         getattr(tw, f"Linear{kind}")(),
+        getattr(tw, f"Network{kind}")(width=16, n_epochs=20, learning_rate=0.03),
+        getattr(tw, f"Auto{kind}")(max_trials=1),
         getattr(tw, f"SeedAverage{kind}")(one_tree, 2),
         getattr(tw, f"Stacking{kind}")([("tree", one_tree), ("linear", linear())], cv=2),
     ]
@@ -132,3 +138,32 @@ def test_threads_and_forked_children_get_the_same_result():
         assert set(pool.map(fit_and_predict, range(8))) == {expected}
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(fit_and_predict).get(60) == expected
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        tw.RandomForestClassifier(10, random_state=0),
+        tw.GradientBoostingClassifier(n_estimators=20, random_state=0),
+        tw.StackingClassifier([("tree", tw.DecisionTreeClassifier(max_depth=3))], random_state=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_routing_calibration_and_inspection(model, random):
+    mpl.use("agg")
+    X, y = load_breast_cancer(return_X_y=True)
+    given = {"sample_weight": random.uniform(1, 9, len(y)), "groups": np.arange(len(y)) // 3}
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed = clone(model).set_fit_request(sample_weight=True, groups=True)
+        routed.set_score_request(sample_weight=False)
+        found = cross_validate(
+            routed, X, y, params=given, cv=GroupKFold(2), return_estimator=True, return_indices=True
+        )
+    rows = found["indices"]["train"][0]
+    direct = clone(model).fit(X[rows], y[rows], **{name: own[rows] for name, own in given.items()})
+    np.testing.assert_array_equal(found["estimator"][0].predict_proba(X), direct.predict_proba(X))
+    assert CalibratedClassifierCV(model, cv=2).fit(X, y).score(X, y) > 0.9
+    assert permutation_importance(direct, X, y, n_repeats=1).importances_mean.max() > 0
+    shown = PartialDependenceDisplay.from_estimator(direct, X[:50], [20], grid_resolution=5)
+    ours = tw.partial_dependence(direct, X[:50], 20, grid=shown.pd_results[0]["grid_values"][0])
+    np.testing.assert_allclose(shown.pd_results[0]["average"][0], ours.average[:, 1])

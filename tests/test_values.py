@@ -39,7 +39,7 @@ MADE_OF_TREES = [
     "Stacking",
     "SeedAverage",
 ]
-every_kind = pytest.mark.parametrize("name", [*MADE_OF_TREES, "Linear"])
+every_kind = pytest.mark.parametrize("name", [*MADE_OF_TREES, "Linear", "Network"])
 few_seeds = settings(max_examples=4)
 
 

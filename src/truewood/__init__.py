@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from truewood.estimators.forest import RandomForestRegressor as RandomForestRegressor
     from truewood.estimators.linear import LinearClassifier as LinearClassifier
     from truewood.estimators.linear import LinearRegressor as LinearRegressor
+    from truewood.estimators.network import NetworkClassifier as NetworkClassifier
+    from truewood.estimators.network import NetworkRegressor as NetworkRegressor
     from truewood.estimators.seed_average import SeedAverageClassifier as SeedAverageClassifier
     from truewood.estimators.seed_average import SeedAverageRegressor as SeedAverageRegressor
     from truewood.estimators.stacking import StackingClassifier as StackingClassifier
@@ -28,6 +30,9 @@ if TYPE_CHECKING:
     from truewood.evaluation.seed_study import seed_study as seed_study
     from truewood.evaluation.split_study import split_study as split_study
     from truewood.reading.typed import read_table as read_table
+    from truewood.search.auto import AutoClassifier as AutoClassifier
+    from truewood.search.auto import AutoRegressor as AutoRegressor
+    from truewood.search.tuning import tune as tune
     from truewood.workflow.fitting import fit as fit
     from truewood.workflow.looking import diagnose as diagnose
     from truewood.workflow.looking import draw_stages as draw_stages
@@ -40,6 +45,7 @@ if TYPE_CHECKING:
     from truewood.workflow.model import Model as Model
     from truewood.workflow.saving import load as load
     from truewood.workflow.saving import save as save
+    from truewood.workflow.saving import to_onnx as to_onnx
 
 __version__ = "0.3.0"
 
@@ -73,6 +79,12 @@ _HOMES = {
     "partial_dependence": "workflow.looking",
     "score_by_trees": "workflow.looking",
     "tree_text": "workflow.looking",
+    "NetworkClassifier": "estimators.network",
+    "NetworkRegressor": "estimators.network",
+    "AutoClassifier": "search.auto",
+    "AutoRegressor": "search.auto",
+    "tune": "search.tuning",
+    "to_onnx": "workflow.saving",
     "fit": "workflow.fitting",
     "load": "workflow.saving",
     "read_table": "reading.typed",

@@ -1,7 +1,8 @@
 """The error for bad input, and wording that several messages share."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -27,3 +28,12 @@ def check_choice(choice: object, known: Sequence[str], what: str) -> None:
     """Refuse a word that is not one of some."""
     if choice not in known:
         raise InputError(f"There is no {what} {choice!r}. {suggestion(str(choice), known)}")
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Say which extra to install, if an import in the block fails."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f"This needs {error.name}: install truewood[{extra}].") from None

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import joblib
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -67,6 +68,33 @@ def allowing(threads: int) -> Iterator[None]:
         _here.allowed = before
 
 
+class _OneBlasThread:
+    """Inside this, BLAS keeps no threads of its own spinning beside ours, and its sums do not
+    depend on how many it has. Blocks on several threads may overlap."""
+
+    def __init__(self) -> None:
+        self._lock, self._depth = threading.Lock(), 0
+
+    @functools.cached_property
+    def _libraries(self) -> Any:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._depth += 1
+            if self._depth == 1:
+                self._limit = self._libraries.limit(limits=1)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._depth -= 1
+            if not self._depth:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
+
+
 def halt_flag() -> NDArray[np.int64]:
     """One number, for kernels to watch, that stops being 0 when this thread's job is
     interrupted."""
@@ -80,7 +108,8 @@ def check_halt() -> None:
 
 
 @contextmanager
-def _watching(halt: NDArray[np.int64]) -> Iterator[None]:
+def watching(halt: NDArray[np.int64]) -> Iterator[None]:
+    """Make this the flag of whatever this thread calls meanwhile."""
     before, _here.halt = _here.halt, halt
     try:
         yield
@@ -100,14 +129,14 @@ def alongside(function: Callable[[Task], None], tasks: Iterable[Task]) -> Iterat
     halt = halt_flag()
 
     def help_with(task: Task) -> None:
-        with _watching(halt):
+        with watching(halt):
             function(task)
 
     helpers: list[Future[None]] = []
     try:
         try:
             helpers += (_pool().submit(help_with, task) for task in tasks)
-            with _watching(halt):
+            with watching(halt):
                 yield
         except Exception:
             _await(helpers)

@@ -7,6 +7,8 @@ import os
 import sys
 from collections import deque
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -14,6 +16,7 @@ import typer
 
 import truewood
 from truewood.cli.options import (
+    CLUSTER,
     READING,
     TRAINING,
     TYPING,
@@ -75,6 +78,12 @@ def _options(given: dict[str, Any]) -> "Options":
     return Options(**own, dialect=_dialect(given))
 
 
+def _cluster(given: dict[str, Any]) -> AbstractContextManager[None]:
+    from truewood.resampling.cluster import connected
+
+    return connected(given["scheduler"]) if given["scheduler"] else nullcontext()
+
+
 def _check_outputs(outputs: list[Path | None], *inputs: Path) -> None:
     wanted = [path for path in outputs if path]
     if len({path.resolve() for path in wanted}) < len(wanted):
@@ -109,12 +118,15 @@ def _deliver(batches: Iterator[Any], what: str, output: Path | None, *, as_json:
 
 
 @app.command()
-@taking(TRAINING, READING, TYPING)
+@taking(TRAINING, CLUSTER, READING, TYPING)
 def fit(
     table: Table,
     target: Target,
     output: Annotated[Path | None, option("Where to save the model.", "--output", "-o")] = None,
     report: Report = None,
+    budget: Annotated[
+        float | None, option("Search for a blend of models, for this long.", metavar="SECONDS")
+    ] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
@@ -122,7 +134,8 @@ def fit(
     from truewood.workflow.fitting import fit_with
 
     _check_outputs([output, report], table)
-    model = fit_with(table, target, _options(options))
+    with _cluster(options):
+        model = fit_with(table, target, replace(_options(options), budget=budget))
     if output:
         truewood.save(model, output)
     _show(model, as_json=as_json)
@@ -134,7 +147,7 @@ def fit(
 
 
 @app.command()
-@taking(TRAINING, READING, TYPING)
+@taking(TRAINING, CLUSTER, READING, TYPING)
 def compare(
     table: Table,
     models: Annotated[Path, typer.Argument(help="A TOML file with a table for each model.")],
@@ -153,9 +166,10 @@ def compare(
     from truewood.workflow.studies import compare_file
 
     _check_outputs([report], table, models)
-    result, shortfall = compare_file(
-        table, target, models, _options(options), margin, require_better, report
-    )
+    with _cluster(options):
+        result, shortfall = compare_file(
+            table, target, models, _options(options), margin, require_better, report
+        )
     _show(result, as_json=as_json)
     if shortfall:
         print(
@@ -166,7 +180,7 @@ def compare(
 
 
 @app.command()
-@taking(TRAINING, READING, TYPING)
+@taking(TRAINING, CLUSTER, READING, TYPING)
 def seeds(
     table: Table,
     target: Target,
@@ -184,10 +198,9 @@ def seeds(
     """Split a score's spread into the luck of the split and the luck of the seed."""
     from truewood.workflow.studies import seeds_of_file
 
-    _show(
-        seeds_of_file(table, target, model, splits, seeds, _options(options)),
-        as_json=as_json,
-    )
+    with _cluster(options):
+        study = seeds_of_file(table, target, model, splits, seeds, _options(options))
+    _show(study, as_json=as_json)
 
 
 @app.command()
@@ -268,6 +281,28 @@ def inspect(table: Table, as_json: AsJson = False, **options: Any) -> None:
     from truewood.reading import inspection
 
     _show(inspection.inspect(table, _dialect(options)), as_json=as_json)
+
+
+@app.command()
+def export(
+    model: SavedModel,
+    onnx_file: Annotated[Path | None, typer.Argument(help="The same as --output.")] = None,
+    output: Annotated[
+        Path | None, option("The ONNX file: beside the model, unless given.", "--output", "-o")
+    ] = None,
+) -> None:
+    """Write a saved model as ONNX."""
+    check_destination(path := output or onnx_file or model.with_suffix(".onnx"), model)
+    truewood.to_onnx(truewood.load(model), path)
+    print(f"Wrote {path}.", file=sys.stderr)
+
+
+@app.command()
+def warmup() -> None:
+    """Compile the whole engine now, as for a container image."""
+    from truewood.workflow.warming import warm_up
+
+    print(f"The engine is compiled, in {warm_up()}.", file=sys.stderr)
 
 
 def _refuse(message: str) -> None:

@@ -76,6 +76,7 @@ TRAINING: Group = {
     ),
     "n_jobs": _optional(int, "Threads to use: all cores, unless given.", "N", "--jobs"),
 }
+CLUSTER: Group = {"scheduler": _optional(str, "Run the fits on this Dask cluster.", "ADDRESS")}
 READING: Group = {
     "sheet": _optional(str, "A workbook's sheet, by name or number.", "NAME"),
     "header": _optional(int, "The line that holds the names, or 0 if none does.", "N"),

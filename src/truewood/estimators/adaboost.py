@@ -22,6 +22,7 @@ from truewood.kernels.records import Floats
 from truewood.resampling.data import Data
 from truewood.tables.frames import as_table
 from truewood.tables.matrix import Matrix
+from truewood.tables.partitioned import by_partition
 from truewood.tables.schema import Schema
 from truewood.threads import interruptibly, thread_count
 from truewood.trees.arrays import voting
@@ -194,6 +195,7 @@ class AdaBoostClassifier(ClassifierMixin, AdaBoost):
     def _probabilities(self, votes: Floats) -> Floats:
         return softmax(votes * self.n_classes_ / max(1, self.n_classes_ - 1) ** 2, axis=1)
 
+    @by_partition
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the most say behind it."""
         votes = self._votes(X)
@@ -203,6 +205,7 @@ class AdaBoostClassifier(ClassifierMixin, AdaBoost):
         """A score for each class, or for the second of two."""
         return self._decision(self._votes(X))
 
+    @by_partition
     def predict_proba(self, X: Any) -> Floats:
         """scikit-learn's probabilities. They rank rows well, but lie far too near to even odds."""
         return self._probabilities(self._votes(X))
@@ -255,6 +258,7 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
         rows = np.arange(len(opinions))
         return opinions[rows, order[rows, middle]]
 
+    @by_partition
     def predict(self, X: Any) -> Floats:
         """The median of the members' predictions, weighted by their say."""
         return self._median(self._opinions(X))

@@ -52,7 +52,7 @@ class TreeModel(MultiOutputMixin, TreeBased):
         schema, outputs, trees, *_ = self.fitted
         return TreeStructure(trees[at : at + 1], len(schema.sources), outputs)
 
-    def _grow(
+    def grow(
         self,
         training: Training,
         features: tuple[Schema, Matrix],
@@ -64,6 +64,7 @@ class TreeModel(MultiOutputMixin, TreeBased):
         threads: int = 1,
         progress: Callable[[int], None] = lambda _: None,
     ) -> Trees:
+        """A tree for each seed, by this estimator's parameters."""
         (schema, matrix), outputs, targets = features, training.outputs, training.targets
         columns = encode(matrix, threads)
         if exact:

@@ -16,6 +16,7 @@ from truewood.estimators.settings import Allowed
 from truewood.kernels.records import Floats, Longs, Seeds
 from truewood.tables.frames import as_table
 from truewood.tables.matrix import Matrix
+from truewood.tables.partitioned import by_partition
 from truewood.tables.schema import Schema
 from truewood.trees.arrays import Trees
 from truewood.trees.predictor import find_leaves, sum_predictions
@@ -153,6 +154,7 @@ class TableModel(Estimator):
         """(rows, channels), which `fitted.outputs` turns into labels, probabilities or numbers."""
         return self.linked(self.scores(self._features(X)))
 
+    @by_partition
     def predict(self, X: Any) -> NDArray[Any]:
         """A number, or the likeliest class, for each row."""
         return self.fitted.outputs.predictions(self.answers(X))
@@ -192,6 +194,7 @@ class TreeBased(TableModel):
 class Probabilities(ClassifierMixin):
     """The methods of a classifier whose `answers` are probabilities."""
 
+    @by_partition
     def predict_proba(self, X: Any) -> Any:
         """(rows, classes) probabilities; a list for several outputs."""
         return self.fitted.outputs.probabilities(self.answers(X))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from truewood.clock import is_hurried
 from truewood.errors import InputError
 from truewood.estimators.base import Fitted, tree_seeds
 from truewood.estimators.objectives import Objective, weighted_quantile
@@ -131,7 +132,9 @@ class Course:
                 if not np.isfinite(totals[-1, 0]):
                     raise InputError(f"Boosting diverged with learning_rate={plan.rate}. Lower it.")
                 best = _best_round(totals[:, 1]) if patience else first.rounds
-                if patience and first.rounds - best >= patience.rounds + patience.share * best:
+                if patience and (
+                    first.rounds - best >= patience.rounds + patience.share * best or is_hurried()
+                ):
                     break
         trees = first.trees()[: best * first.trees_per_round].times(self.objective.score_unit)
         shift = self._shift(folds, boosters) if self.objective.name == "quantile" else 0.0

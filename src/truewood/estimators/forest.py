@@ -22,6 +22,7 @@ from truewood.estimators.base import (
 from truewood.estimators.intervals import Intervals, calibrate, wants_intervals
 from truewood.estimators.out_of_bag import bagging_of, bags_of, out_of_bag_means
 from truewood.estimators.outputs import warn_of_column_vector
+from truewood.estimators.scattered import fit_scattered
 from truewood.estimators.settings import BY_CLASS, check_parameters, one_of
 from truewood.estimators.training import Balance, Training
 from truewood.estimators.tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
@@ -29,6 +30,7 @@ from truewood.estimators.warm_start import check_continuation
 from truewood.kernels.records import Floats, Longs, Sampling
 from truewood.progress import progress_bar
 from truewood.tables.matrix import Matrix
+from truewood.tables.partitioned import is_partitioned
 from truewood.threads import thread_count
 from truewood.trees.arrays import Trees, join
 from truewood.trees.predictor import sum_predictions
@@ -77,7 +79,12 @@ class Forest(TreeModel):
 
         With `groups` a bootstrap draws whole groups, and with `time` alone it draws stretches of
         time, so that no out-of-bag prediction leans on a row's close relatives.
+
+        `X` may also be a Dask DataFrame or a folder of Parquet files, with `y` a column's name.
         """
+        if is_partitioned(X):
+            given = {"sample_weight": sample_weight, "groups": groups, "time": time}
+            return self.adopt(fit_scattered(self, X, y, **given))
         training, sampling = self.prepare(X, y, sample_weight, groups, time)
         warn_of_column_vector(y)
         earlier = self.fitted if self.warm_start and self.__sklearn_is_fitted__() else None
@@ -91,7 +98,7 @@ class Forest(TreeModel):
             with progress_bar(
                 "Growing trees", len(new_seeds), shown=bool(self.verbose)
             ) as progress:
-                grown = self._grow(
+                grown = self.grow(
                     training,
                     (schema, matrix),
                     sampling,

@@ -13,6 +13,7 @@ from truewood.estimators.composite import Composite, read_data
 from truewood.estimators.settings import check_parameters
 from truewood.kernels.records import Floats
 from truewood.resampling.runner import Task, fit_all
+from truewood.tables.partitioned import by_partition
 
 
 @parameters
@@ -65,6 +66,7 @@ class SeedAverageClassifier(ClassifierMixin, SeedAverage):
     _for_classes: ClassVar = True
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))  # type: ignore[untyped-decorator]
+    @by_partition
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes) probabilities."""
         return self._each("predict_proba", X).mean(axis=0)
@@ -79,6 +81,7 @@ class SeedAverageClassifier(ClassifierMixin, SeedAverage):
         """The mean of the members' scores."""
         return self._each("decision_function", X).mean(axis=0)
 
+    @by_partition
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the highest mean."""
         if hasattr(self, "predict_proba"):
@@ -96,6 +99,7 @@ class SeedAverageRegressor(RegressorMixin, SeedAverage):
 
     _for_classes: ClassVar = False
 
+    @by_partition
     def predict(self, X: Any) -> Floats:
         """The mean of the members' predictions."""
         return self._each("predict", X).mean(axis=0)

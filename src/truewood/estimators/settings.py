@@ -65,6 +65,8 @@ ALLOWED: dict[str, list[Allowed]] = {
     "n_estimators": [whole(1)],
     "n_seeds": [whole(1)],
     "repeats": [whole(1, MOST_DONORS)],
+    "budget": [real("a number of seconds above 0", lambda v: 0 < v < math.inf), NONE],
+    "max_trials": [whole(1), NONE],
     "top": [whole(1)],
     "max_rows": [whole(1)],
     "grid": [whole(1), Allowed("a list of values", lambda v: np.ndim(v) == 1), NONE],

@@ -28,7 +28,7 @@ from truewood.trees.predictor import sum_predictions
 
 _TAILS = (0.05, 0.95)
 _FOLDS = 4
-_MOST_ROWS, _MOST_ERRORS_KEPT = 30_000, 1999
+MOST_ROWS, _MOST_ERRORS_KEPT = 30_000, 1999
 _RECIPE = Recipe(
     early_stopping=True,
     min_samples_leaf=30,
@@ -104,8 +104,8 @@ def _in_order(values: Floats, weights: Floats | None) -> Floats:
 def learn_spread(tested: Data, predicted: Floats, seed: int) -> Fitted:
     """From what a model `predicted` for rows that it had not seen."""
     bounds = _bounds(tested.truth)
-    if len(predicted) > _MOST_ROWS:
-        rows = np.sort(np.random.default_rng(seed).permutation(len(predicted))[:_MOST_ROWS])
+    if len(predicted) > MOST_ROWS:
+        rows = np.sort(np.random.default_rng(seed).permutation(len(predicted))[:MOST_ROWS])
         tested, predicted = tested.take(rows), predicted[rows]
     errors = tested.truth - predicted
     sizes, signed = (

@@ -16,9 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 from truewood.errors import InputError, listing
 from truewood.estimators.base import Fitted, draw_seed, member_seeds, parameters
 from truewood.estimators.composite import Composite, is_estimator, read_data
-from truewood.estimators.linear import encode_terms, terms_of
 from truewood.estimators.outputs import Outputs
 from truewood.estimators.settings import check_parameters
+from truewood.estimators.terms import encode_terms, terms_of
 from truewood.estimators.training import Balance, Training
 from truewood.kernels.records import Floats
 from truewood.progress import progress_bar
@@ -27,6 +27,7 @@ from truewood.resampling.given import folds_from
 from truewood.resampling.runner import Task, fit_all, outputs_of, run, seeded
 from truewood.tables.frames import Table, as_table
 from truewood.tables.matrix import Matrix, Positions
+from truewood.tables.partitioned import by_partition
 
 _METHODS = ("predict_proba", "decision_function", "predict")
 _RIDGE_PENALTIES = np.array([0.1, 1.0, 10.0])
@@ -268,12 +269,14 @@ class StackingClassifier(ClassifierMixin, Stacking):
     _for_classes: ClassVar = True
     _default_final: ClassVar = LogisticRegression
 
+    @by_partition
     def predict(self, X: Any) -> NDArray[Any]:
         """The final estimator's class for each row."""
         numbers = self._final("predict", X)
         return self.classes_[numbers]
 
     @_final_has("predict_proba")  # type: ignore[untyped-decorator]
+    @by_partition
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes) probabilities."""
         return self._final("predict_proba", X)
@@ -292,6 +295,7 @@ class StackingRegressor(RegressorMixin, Stacking):
     _for_classes: ClassVar = False
     _default_final: ClassVar = RidgeCV
 
+    @by_partition
     def predict(self, X: Any) -> Floats:
         """The final estimator's number for each row."""
         return self._final("predict", X)

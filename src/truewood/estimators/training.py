@@ -1,7 +1,7 @@
 """The checked training rows of one fit, and how trees sample them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -137,7 +137,9 @@ class Training:
 
     def features(self, seed: int, earlier: Schema | None = None) -> tuple[Schema, Matrix]:
         """The schema and the features for an ensemble. A warm start keeps its `earlier` schema."""
-        schema, matrix = Schema.learn(self.table, lambda: self.guide(seed, cross_fitted=True))
+        schema, matrix = self.table.encoded or Schema.learn(
+            self.table, lambda: self.guide(seed, cross_fitted=True)
+        )
         if earlier is None or earlier == schema:
             return schema, matrix
         return earlier, earlier.features(self.table)
@@ -181,3 +183,10 @@ class Training:
             classes=classes,
             class_outputs=class_outputs,
         )
+
+
+def encoded(data: Data, seed: int) -> Data:
+    """The data with its features worked out, as any of our ensembles with this seed would."""
+    criterion = "gini" if data.class_count else "squared_error"
+    training = Training.read(data.X, data.truth, *data[3:6], criterion, Balance())
+    return data._replace(X=replace(training.table, encoded=training.features(seed)))

@@ -36,7 +36,7 @@ class DecisionTree(TreeModel):
         features = Schema.learn(training.table, lambda: training.guide(seed, cross_fitted=False))
         sampling = training.sampling(bootstrap=False, max_samples=None, balanced=False)
         random_cuts = self.splitter == "random"
-        trees = self._grow(
+        trees = self.grow(
             training,
             features,
             sampling,

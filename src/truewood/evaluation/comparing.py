@@ -1,7 +1,8 @@
 """Run models on a design, and compare them."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -20,7 +21,7 @@ from truewood.resampling.given import design_from
 from truewood.resampling.metrics import METRICS, Answers, Metric
 from truewood.resampling.runner import Task, fit_task, side_by_side
 from truewood.resampling.scorers import Scorer
-from truewood.tables.frames import as_table
+from truewood.tables.frames import Table, as_table
 
 
 def quoted_beside(metrics: Sequence[Metric]) -> list[Metric]:
@@ -42,14 +43,42 @@ def sheet_from(
     return Sheet(marks, answers.predicted)
 
 
-def _tables_for(models: Mapping[str, Any], data: Data, metrics: list[Metric]) -> dict[str, Data]:
-    """The data in the form that is quickest for each model. A scorer may look at it too."""
-    if any(isinstance(metric, Scorer) for metric in metrics):
-        return dict.fromkeys([*models, BASELINE], data)
-    ours = [name for name, model in models.items() if isinstance(model, TableModel)]
-    tables = dict.fromkeys(models, data)
-    tables |= dict.fromkeys(ours, data._replace(X=as_table(data.X))) if ours else {}
-    return {**tables, BASELINE: data._replace(X=np.empty((len(data.truth), 0)))}
+@dataclass
+class _Examiner:
+    """Fits one model on one split, and marks it."""
+
+    entrants: Mapping[str, Any]
+    metrics: list[Metric]
+    design: Design
+    seeds: list[int]
+    answered: int  # the splits on which answers are wanted too
+    failed: set[str] = field(default_factory=set)
+    table: Table | None = None
+
+    def _quickest(self, data: Data, name: str) -> Data:
+        """The data in the form that is quickest for a model. A scorer may look at it too."""
+        if any(isinstance(metric, Scorer) for metric in self.metrics):
+            return data
+        if name == BASELINE:
+            return data._replace(X=np.empty((len(data.truth), 0)))
+        if not isinstance(self.entrants[name], TableModel):
+            return data
+        self.table = self.table or as_table(data.X)
+        return data._replace(X=self.table)
+
+    def __call__(self, data: Data, job: tuple[int, str]) -> tuple[Sheet, Any] | Exception | None:
+        (at, name), metrics = job, self.metrics
+        if name in self.failed:
+            return None
+        try:
+            data, split = self._quickest(data, name), self.design.splits[at]
+            model = fit_task(Task(self.entrants[name], split, self.seeds[at]), data)
+            answers = answers_of(model, tested := data.take(split.test), metrics)
+            sheet = sheet_from(answers, model, tested, metrics, self.design, at)
+        except Exception as error:
+            self.failed.add(name)
+            return error
+        return sheet, answers if at < self.answered else None
 
 
 def evaluate(
@@ -62,26 +91,24 @@ def evaluate(
     n_jobs: int | None,
     shown: bool | None,
     margin: float | None = None,
-    keep: Callable[[str, int, Answers], None] = lambda *_: None,
+    answers: dict[tuple[int, str], Answers] | None = None,
 ) -> Comparison:
     """Compare `models` and a baseline. A model that fails is set aside, and an interruption leaves
-    the splits that every model had finished. `keep` is shown each one's answers on each split."""
+    the splits that every model had finished. Any `answers` are filled, for each row once."""
     entrants = {**models, BASELINE: metrics[0].baseline(data.classes)}
-    tables, seeds = _tables_for(models, data, metrics), member_seeds(seed, len(design.splits))
+    # Any later splits test the same rows again.
+    once = 0 if answers is None else FOLDS if data.moments is None else len(design.splits)
+    examiner = _Examiner(entrants, metrics, design, member_seeds(seed, len(design.splits)), once)
     sheets: dict[tuple[int, str], Sheet] = {}
     errors: dict[str, Exception] = {}
 
-    def attempt(job: tuple[int, str]) -> None:
-        at, name = job
-        if name not in errors:
-            try:
-                model = fit_task(Task(entrants[name], design.splits[at], seeds[at]), tables[name])
-                tested = tables[name].take(design.splits[at].test)
-                answers = answers_of(model, tested, metrics)
-                sheets[job] = sheet_from(answers, model, tested, metrics, design, at)
-                keep(name, at, answers)
-            except Exception as error:
-                errors[name] = error
+    def note(job: tuple[int, str], result: tuple[Sheet, Any] | Exception | None) -> None:
+        if isinstance(result, Exception):
+            errors[job[1]] = result
+        elif result:
+            sheets[job], own = result
+            if answers is not None and own is not None:
+                answers[job] = own
         progress(1)
 
     def finished() -> list[int]:
@@ -91,11 +118,11 @@ def evaluate(
     jobs = [(at, name) for at in range(len(design.splits)) for name in entrants]
     try:
         with progress_bar("Validating", len(jobs), shown=shown) as progress:
-            side_by_side(attempt, jobs, data, n_jobs)
+            side_by_side(examiner, jobs, data, n_jobs, note)
     except KeyboardInterrupt:
         if len(finished()) < 2:
             raise
-    failures = {name: _one_line(errors[name]) for name in entrants if name in errors}
+    failures = {name: one_line(errors[name]) for name in entrants if name in errors}
     if errors.keys() >= models.keys() or BASELINE in errors:
         name = next(iter(failures))
         raise InputError(
@@ -114,9 +141,25 @@ def evaluate(
     )
 
 
-def _one_line(error: Exception) -> str:
+def one_line(error: Exception) -> str:
+    """What went wrong in a fit."""
     kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
     return kind + " ".join(str(error).split())
+
+
+def against_guessing(
+    name: str, model: Any, answers: Answers, data: Data, metric: Metric, design: Design
+) -> Comparison:
+    """From a fitted model's answers on the one split of a design."""
+    (split,), metrics = design.splits, [metric]
+    blank = data if isinstance(metric, Scorer) else data._replace(X=np.empty((len(data.truth), 0)))
+    guess, tested = (
+        fit_task(Task(metric.baseline(data.classes), split, 0), blank),
+        blank.take(split.test),
+    )
+    both = {name: (answers, model), BASELINE: (answers_of(guess, tested, metrics), guess)}
+    sheets = {name: [sheet_from(*own, tested, metrics, design)] for name, own in both.items()}
+    return comparison_of(sheets, metrics, data, design)
 
 
 def check_margin(margin: Any) -> None:

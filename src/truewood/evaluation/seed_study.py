@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -133,8 +134,9 @@ def _spreads(scores: Floats) -> tuple[float, float]:
 
 
 def _scores(
-    estimator: Any, data: Data, metric: Metric, split: Split, seeds: list[int]
+    estimator: Any, metric: Metric, data: Data, job: tuple[Split, list[int]]
 ) -> list[float]:
+    split, seeds = job
     tested = data.take(split.test)
     if can_reseed(estimator, len(split.train)) and not isinstance(metric, Scorer):
         outputs = reseeded_outputs(estimator, data.take(split.train), tested.X, seeds)
@@ -161,15 +163,15 @@ def study_seeds(
     splits = design.splits
     seeds = np.array(member_seeds(seed + 1, len(splits) * count)).reshape(-1, count)
     longest = _SEEDS_PER_BATCH if can_reseed(estimator, len(splits[0].train)) else 1
-    batches = [(at, batch) for at in range(len(splits)) for batch in stretches(count, longest)]
-
-    def score(job: tuple[int, slice]) -> list[float]:
-        found = _scores(estimator, data, metric, splits[job[0]], seeds[job].tolist())
-        progress(len(found))
-        return found
-
+    runs = stretches(count, longest)
+    jobs = [
+        (split, own[run].tolist()) for split, own in zip(splits, seeds, strict=True) for run in runs
+    ]
     with progress_bar("Trying seeds", seeds.size, shown=shown) as progress:
-        scores = np.concatenate(side_by_side(score, batches, data, n_jobs))
+        score = partial(_scores, estimator, metric)
+        scores = np.concatenate(
+            side_by_side(score, jobs, data, n_jobs, lambda _, own: progress(len(own)))
+        )
     table = pl.DataFrame(
         {
             "split": np.repeat(np.arange(len(splits)), count),

@@ -110,17 +110,15 @@ class TreeProbe(_OfFeatures):
         )
 
 
-class _LinearProbe(_OfFeatures):
+class _TermProbe(_OfFeatures):
     def swapped(self, swapping: Swapping) -> tuple[Floats, Floats]:
-        rows, members = self._matrix[swapping.rows], swapping.members
-        own, theirs = (
-            np.stack([parts[:, columns].sum(axis=1) for columns in members], axis=1)
-            for parts in map(self._model.contributions, (rows, self._matrix[swapping.donors]))
-        )
-        scores, changes = self._model.scores(rows), theirs[swapping.places] - own[:, None]
-        return self._answered(scores), self._answered(
-            scores[:, None, None] + changes.swapaxes(1, 2)
-        )
+        model, varied = self._model, []
+        own, theirs = (model.inputs(self._matrix[rows]) for rows in swapping[:2])
+        sums, sources = own @ (entry := model.entry), swapping.groups[model.term_sources]
+        for terms in (sources == group for group in range(swapping.groups.max() + 1)):
+            rest, given = sums - own[:, terms] @ entry[terms], theirs[:, terms] @ entry[terms]
+            varied.append(model.onward(rest[:, None] + given[swapping.places]))
+        return self._answered(model.onward(sums)), self._answered(np.stack(varied, axis=1))
 
 
 class _BlendProbe(Probe):
@@ -183,7 +181,7 @@ class _AnyProbe(Probe):
 
 def _of_model(model: TableModel, table: Table) -> Probe:
     matrix = model.schema.features(table, type(model).__name__)
-    return TreeProbe(model, matrix) if isinstance(model, TreeBased) else _LinearProbe(model, matrix)
+    return TreeProbe(model, matrix) if isinstance(model, TreeBased) else _TermProbe(model, matrix)
 
 
 def probe_of(estimator: Any, X: Any) -> Probe:

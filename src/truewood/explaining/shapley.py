@@ -9,6 +9,7 @@ import polars as pl
 from truewood.errors import InputError
 from truewood.estimators.averaging import TreeModel
 from truewood.estimators.base import TreeBased
+from truewood.estimators.terms import completed
 from truewood.explaining.probes import ask
 from truewood.explaining.sittings import some
 from truewood.kernels.records import Floats
@@ -47,13 +48,12 @@ def _through_softmax(shares: Shares, softmax: Callable[[Floats], Floats]) -> Sha
     for point, weight in zip((_POINTS + 1) / 2, _POINT_WEIGHTS / 2, strict=True):
         chances = softmax(base + point * moves)[:, None]
         effects += weight * chances * (values - (values * chances).sum(axis=2, keepdims=True))
-    start, sizes = softmax(base[None])[0], np.abs(effects) + 1e-300
-    missing = softmax(base + moves) - start - effects.sum(axis=1)
-    return Shares(effects + sizes * (missing / sizes.sum(axis=1))[:, None], start, PROBABILITY)
+    start = softmax(base[None])[0]
+    return Shares(completed(effects, softmax(base + moves) - start), start, PROBABILITY)
 
 
 def _of_model(model: Any, X: Any, *, exact: bool) -> Shares:
-    schema, outputs, trees, _, extras = model.fitted
+    schema, outputs, trees, *_ = model.fitted
     outputs.require_one()
     matrix = schema.features(as_table(X), type(model).__name__)
     if isinstance(model, TreeBased):
@@ -61,7 +61,7 @@ def _of_model(model: Any, X: Any, *, exact: bool) -> Shares:
         values = sums / len(trees) if isinstance(model, TreeModel) else sums
         base = model.scored(base, len(trees))
     else:
-        values, base = model.contributions(matrix), extras["intercept"]
+        values, base = model.contributions(matrix)
     own_scale = PROBABILITY if outputs.classes else PREDICTION
     is_linked = (outputs.classes or outputs.criterion == "poisson") and not isinstance(
         model, TreeModel

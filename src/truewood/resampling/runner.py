@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from truewood.errors import InputError
+from truewood.resampling import cluster
 from truewood.resampling.data import Data, Split, take_rows
 from truewood.threads import allowing, each, thread_count
 
@@ -99,28 +100,41 @@ def outputs_of(
 
 
 def side_by_side(
-    function: Callable[[Job], Result], tasks: Sequence[Job], data: Data, n_jobs: int | None
+    function: Callable[[Data, Job], Result],
+    jobs: Sequence[Job],
+    data: Data,
+    n_jobs: int | None,
+    done: Callable[[Job, Result], object] = lambda *_: None,
 ) -> list[Result]:
-    """`map`, for jobs that each fit a model to some of `data`."""
-    threads = thread_count(n_jobs)
-    is_small = np.prod(data.X.shape) <= _MOST_CELLS_FOR_A_THREAD
-    with allowing(threads):
-        return each(function, tasks, threads if is_small else 1)
+    """`function(data, job)` for jobs that each fit a model to some of the data: on threads, or on
+    the cluster that joblib is set to use. `done` is told of each result here, as it comes."""
+    cells = int(np.prod(data.X.shape))
+    if len(jobs) > 1 and (client := cluster.active_client()):
+        return cluster.map_on(client, function, jobs, data, cells, done)
+
+    def work(job: Job) -> Result:
+        done(job, result := function(data, job))
+        return result
+
+    with allowing(threads := thread_count(n_jobs)):
+        return each(work, jobs, threads if cells <= _MOST_CELLS_FOR_A_THREAD else 1)
+
+
+def _answer(data: Data, task: Task) -> NDArray[Any]:
+    assert task.split
+    tested = take_rows(data.X, task.split.test)
+    return outputs_of(fit_task(task, data), tested, task.method, data.class_count)
+
+
+def _fit(data: Data, task: Task) -> Any:
+    return fit_task(task, data)
 
 
 def run(
     tasks: Sequence[Task], data: Data, n_jobs: int | None, progress: Callable[[int], None]
 ) -> list[NDArray[Any]]:
     """Each task's outputs on its test rows. Nothing from those rows reaches its fit."""
-
-    def answer(task: Task) -> NDArray[Any]:
-        assert task.split
-        tested = take_rows(data.X, task.split.test)
-        outputs = outputs_of(fit_task(task, data), tested, task.method, data.class_count)
-        progress(1)
-        return outputs
-
-    return side_by_side(answer, tasks, data, n_jobs)
+    return side_by_side(_answer, tasks, data, n_jobs, lambda *_: progress(1))
 
 
 def fit_all(
@@ -130,10 +144,4 @@ def fit_all(
     progress: Callable[[int], None] = lambda _: None,
 ) -> list[Any]:
     """Each task's fitted model."""
-
-    def fit(task: Task) -> Any:
-        model = fit_task(task, data)
-        progress(1)
-        return model
-
-    return side_by_side(fit, tasks, data, n_jobs)
+    return side_by_side(_fit, tasks, data, n_jobs, lambda *_: progress(1))

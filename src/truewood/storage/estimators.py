@@ -15,7 +15,7 @@ from truewood.storage.kinds import class_named, is_state, new_estimator, storabl
 from truewood.storage.packing import Tensors
 from truewood.storage.trees import require
 
-_STANDS_IN_FOR_CODE = {"oob_score": True, "cv": None, "scoring": None}
+_STANDS_IN_FOR_CODE = {"oob_score": True, "cv": None, "scoring": None, "metric": None}
 """Parameters that may hold code, which cannot be stored. A fitted model has no more use for it."""
 
 

@@ -16,6 +16,7 @@ _OURS = {
     "boosting": _both("GradientBoosting"),
     "forest": _both("RandomForest", "ExtraTrees"),
     "linear": _both("Linear"),
+    "network": _both("Network"),
     "seed_average": _both("SeedAverage"),
     "stacking": _both("Stacking"),
     "tree": _both("DecisionTree"),
@@ -58,6 +59,7 @@ _SCIKIT_LEARNS = {
 }
 _HOMES = {
     **{name: f"truewood.estimators.{home}" for home, names in _OURS.items() for name in names},
+    **dict.fromkeys(_both("Auto"), "truewood.search.auto"),
     **{
         f"sklearn.{name}": f"sklearn.{home}"
         for home, names in _SCIKIT_LEARNS.items()

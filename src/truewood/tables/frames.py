@@ -15,6 +15,7 @@ from scipy import sparse
 from truewood.errors import InputError, listing
 from truewood.forks import may_lack_threads
 from truewood.tables.matrix import Matrix, dense
+from truewood.tables.partitioned import is_partitioned
 
 EXACT_INTEGERS = 2**53
 """float64 tells whole numbers apart up to here."""
@@ -39,6 +40,8 @@ class Table:
 
     data: Matrix | pl.DataFrame
     names: list[Any] | None
+    encoded: tuple[Any, Matrix] | None = None
+    """A schema and its features of these rows, for several fits to share."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -239,6 +242,11 @@ def as_table(X: Any) -> Table:
         return _from_sparse(X)
     if is_pandas_dataframe(X):
         return _from_pandas_frame(X)
+    if is_partitioned(X):
+        raise InputError(
+            "Only RandomForest and ExtraTrees can be fitted on a Dask DataFrame or a folder, and "
+            "only predict and predict_proba take one. Call .compute() on it, if it fits in memory."
+        )
     if not isinstance(X, pl.DataFrame):
         native = nw.from_native(X, pass_through=True)
         if isinstance(native, nw.LazyFrame):

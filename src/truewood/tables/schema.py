@@ -35,6 +35,10 @@ def _learn_column(
     return column, column.features(series)
 
 
+def _imprinted(rows: int) -> NDArray[np.intp]:
+    return np.arange(0, rows, -(-rows // _IMPRINTED_ROWS))
+
+
 def _as_matrix(features: list[Floats]) -> Floats:
     return np.array(features, np.float64).T
 
@@ -71,20 +75,23 @@ class Schema:
             matrix = _as_matrix([feature for _, features in learned for feature in features])
         else:
             schema, matrix = cls([NumberColumn(name) for name in names], named), table.data
-        return replace(schema, imprint=schema._imprint_of(matrix)), matrix
+        imprint = schema._checksum(matrix[_imprinted(rows := matrix.shape[0])], rows)
+        return replace(schema, imprint=imprint), matrix
 
-    def _imprint_of(self, matrix: Matrix) -> int:
-        rows, features = matrix.shape
-        sample = dense(matrix[:: -(-rows // _IMPRINTED_ROWS)])
-        if features > len(self.columns):
+    def _checksum(self, sample: Matrix, rows: int) -> int:
+        numbers = dense(sample).astype(np.float64)
+        if sample.shape[1] > len(self.columns):
             # A training row's mean targets are not those that it gets afterwards.
-            sample = sample[:, np.diff(self.sources, prepend=-1) > 0]
-        numbers = sample.astype(np.float64)
+            numbers = numbers[:, np.diff(self.sources, prepend=-1) > 0]
         return zlib.crc32(np.where(numbers == numbers, numbers, np.inf).tobytes(), rows)
+
+    def imprint_of(self, table: Table) -> int:
+        """What `imprint` would be, were these the training rows."""
+        return self._checksum(self.features(table.take(_imprinted(table.shape[0]))), table.shape[0])
 
     def was_learned_from(self, table: Table) -> bool:
         """Whether these are the training rows, all of them and in their order."""
-        return self.imprint == self._imprint_of(self.features(table))
+        return self.imprint == self.imprint_of(table)
 
     @cached_property
     def names(self) -> list[str]:
@@ -125,6 +132,8 @@ class Schema:
 
     def features(self, table: Table, owner: str = "the model") -> Matrix:
         """The features of new rows. Columns that the schema does not know are ignored."""
+        if table.encoded and table.encoded[0] is self:
+            return table.encoded[1]
         positions, data = self.positions_in(table, owner), table.data
         if self._is_plain and not isinstance(data, pl.DataFrame):
             return data if positions is None else data[:, positions]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from truewood.errors import InputError
 from truewood.kernels.records import NODE, SET_SPLIT, SQUARED, Floats, Harvest, Ints, Longs, Nodes
+from truewood.kernels.rollup import add_up_from_leaves
 from truewood.kernels.sieve import Sieve
 from truewood.trees.sieving import as_sieve
 
@@ -152,3 +153,17 @@ def gathered(harvests: Sequence[Harvest], channels: int, loss: int, describes_al
     }
     starts = starts_from(np.concatenate(counts).T)
     return Trees(**arrays, starts=starts, channels=channels, loss=loss, describes_all=describes_all)
+
+
+def as_one(trees: Trees) -> Nodes:
+    """The nodes, with children numbered from the first tree's root and not from their own."""
+    nodes, starts = trees.nodes.copy(), trees.starts[NODES]
+    nodes["child"] += np.repeat(starts[:-1], np.diff(starts)).astype(np.uint32)
+    return nodes
+
+
+def rolled_up(nodes: Nodes, leaves: Longs, numbers: Floats) -> Floats:
+    """For each of those nodes, the sum of the numbers that some leaves below it have."""
+    totals = np.bincount(leaves, numbers, len(nodes)).astype(np.float64)
+    add_up_from_leaves(nodes, totals[:, None])
+    return totals

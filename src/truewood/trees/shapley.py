@@ -5,22 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from truewood.kernels.records import Floats, Nodes
-from truewood.kernels.rollup import add_up_from_leaves, fill_depths
+from truewood.kernels.rollup import fill_depths
 from truewood.kernels.shapley import BLOCK, Game, Trail, credit_players
 from truewood.tables.matrix import Matrix, Positions, dense
 from truewood.threads import share, stretches, thread_count
-from truewood.trees.arrays import NODES, Trees
+from truewood.trees.arrays import NODES, Trees, as_one, rolled_up
 
 _MOST_POINTS = 32
 """Exact for 64 columns on one path, and beyond that to within rounding."""
 _NODES_PER_CALL = 1 << 19
 _LEAST_COVER = 1e-300
-
-
-def _rolled_up(nodes: Nodes, leaves: Positions, numbers: Floats) -> Floats:
-    totals = np.bincount(leaves, numbers, len(nodes)).astype(np.float64)
-    add_up_from_leaves(nodes, totals[:, None])
-    return totals
 
 
 def _trail(players: int, features: int, depth: int, points: int) -> Trail:
@@ -69,14 +63,11 @@ def shapley_values(
     sends a row both ways, in the proportions of the training weight.
     """
     roots, sizes = trees.starts[NODES, :-1], np.diff(trees.starts[NODES])
-    nodes, depths = trees.nodes.copy(), np.ones(len(trees.nodes), np.int64)
-    nodes["child"] += np.repeat(roots, sizes).astype(np.uint32)
+    nodes, depths = as_one(trees), np.ones(len(trees.nodes), np.int64)
     fill_depths(nodes, depths)
     is_leaf, depth, count = nodes["test"] == 0, int(depths.max()), int(players.max()) + 1
     weights = trees.weights[is_leaf] if trees.describes_all else trees.weights
-    covers = _rolled_up(
-        nodes, np.flatnonzero(is_leaf), np.fmax(weights.astype(float), _LEAST_COVER)
-    )
+    covers = rolled_up(nodes, np.flatnonzero(is_leaf), np.fmax(weights.astype(float), _LEAST_COVER))
     chances = covers / np.repeat(covers[roots], sizes)
     points, point_weights = np.polynomial.legendre.leggauss(
         min((min(depth, count) + 1) // 2, _MOST_POINTS)
@@ -85,7 +76,7 @@ def shapley_values(
     payouts = np.zeros((matrix.shape[0], count, trees.channels))
     for channel in np.unique(channels):
         own = channels == channel
-        by_node = _rolled_up(nodes, leaves[own], np.abs(values[own]))
+        by_node = rolled_up(nodes, leaves[own], np.abs(values[own]))
         by_node[leaves[own]] = values[own]
         live = roots[(by_node[roots] != 0) & ~is_leaf[roots]]
         game = Game(

@@ -1,12 +1,16 @@
 """The contest among `fit`'s candidates, and what is known of its winner."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from truewood.clock import Deadline
 from truewood.estimators.base import TableModel, member_seeds
 from truewood.estimators.intervals import FEWEST_ERRORS
+from truewood.estimators.outputs import Outputs
 from truewood.estimators.spread import learn_spread
 from truewood.evaluation.choosing import choose
 from truewood.evaluation.comparing import evaluate
@@ -16,10 +20,15 @@ from truewood.progress import progress_bar
 from truewood.resampling import runner
 from truewood.resampling.data import Data, Split
 from truewood.resampling.designs import FOLDS, Design
-from truewood.resampling.metrics import Answers
+from truewood.resampling.metrics import METRICS, Answers
+from truewood.search.auto import NAME, AutoClassifier, AutoRegressor, evaluation_of
 from truewood.tables.matrix import Positions
 from truewood.workflow.candidates import CANDIDATES, new_candidate
+from truewood.workflow.damage import Rescorer
 from truewood.workflow.preparing import Options, Subject
+
+_LEAST_PAUSE, _PAUSE_SHARE = 0.2, 0.08
+"""Of a budget, for looking into the model."""
 
 
 class Winner(NamedTuple):
@@ -33,9 +42,10 @@ class Winner(NamedTuple):
     answers: Answers  # for those rows, from copies that had not seen them
     refits: list[tuple[Any, Split]]  # such copies
     reseeded: list[list[float]]  # for some splits, the score with each of two seeds
+    rescore: Rescorer = lambda *_: None
 
 
-def refitted(
+def _refitted(
     name: str, subject: Subject, data: Data, design: Design, options: Options
 ) -> list[tuple[Any, float]]:
     """A candidate fitted on each split of another design, with seeds of its own; and its score."""
@@ -66,9 +76,7 @@ def best_candidate(subject: Subject, options: Options) -> Winner:
     """Validate each candidate, and fit the simplest of the best on all the rows."""
     metric, design = subject.metric, subject.design
     count = len(design.splits)
-    # Any later splits test the same rows again.
-    once = FOLDS if subject.data.moments is None else count
-    kept: dict[tuple[str, int], Answers] = {}
+    kept: dict[tuple[int, str], Answers] = {}
     evaluation = evaluate(
         {name: metric.on_own_scale(new_candidate(name, metric)) for name in CANDIDATES},
         subject.data,
@@ -77,24 +85,29 @@ def best_candidate(subject: Subject, options: Options) -> Winner:
         seed=options.random_state,
         n_jobs=options.n_jobs,
         shown=options.verbose,
-        keep=lambda name, at, answers: kept.update({(name, at): answers} if at < once else {}),
+        answers=kept,
     )
     if evaluation.interrupted:
         raise KeyboardInterrupt
     name, optimism = choose(evaluation)
-    rows = np.concatenate([split.test for split in design.splits[:once]])
-    parts = [kept[name, at] for at in range(min(once, count))]
+    parts = [kept[at, name] for at in range(count) if (at, name) in kept]
+    rows = np.concatenate([split.test for split in design.splits[: len(parts)]])
     rows, firsts = np.unique(rows, return_index=True)
     answers = Answers(*map(np.concatenate, zip(*parts, strict=True))).take(firsts)
     # Seed luck comes from fitting once more, on one split in five and at least two.
     again = range(max(0, count - max(2, count // FOLDS)), count)
-    refits = refitted(name, subject, subject.data, design.only(again), options)
+    refits = _refitted(name, subject, subject.data, design.only(again), options)
     pairs = list(zip(again, refits, strict=True))
     estimator = _fitted_on_all(name, subject, options)
     if subject.classes is None and len(rows) >= FEWEST_ERRORS:
         tested, predicted = subject.as_learned.take(rows), subject.logged(answers.predicted)
         estimator.set_params(intervals=True)
         estimator.spread_ = learn_spread(tested, predicted, options.random_state)
+
+    def rescore(data: Data, design: Design) -> float | None:
+        scores = [score for _, score in _refitted(name, subject, data, design, options)]
+        return float(np.nanmean(scores)) if not np.isnan(scores).all() else None
+
     return Winner(
         name,
         estimator,
@@ -104,4 +117,43 @@ def best_candidate(subject: Subject, options: Options) -> Winner:
         answers,
         [(getattr(model, "regressor_", model), design.splits[at]) for at, (model, _) in pairs],
         [[evaluation.records[name].scores[at], score] for at, (_, score) in pairs],
+        rescore,
     )
+
+
+@contextmanager
+def best_blend(subject: Subject, options: Options, deadline: Deadline) -> Iterator[Winner]:
+    """Search until the deadline. The winner is fitted on all the rows at the end of the block."""
+    data, metric, seed = subject.as_learned, subject.metric, options.random_state
+    auto = (AutoClassifier if data.class_count else AutoRegressor)(
+        budget=options.budget,
+        metric="rmse" if subject.is_logged else metric.name,
+        random_state=seed,
+        verbose=options.verbose,
+    )
+    if not data.class_count:
+        auto.set_params(intervals=True)
+    outputs = Outputs.learn(
+        data.truth, len(data.truth), "gini" if data.class_count else "squared_error"
+    )[0]
+    outer = subject.design.splits[0] if options.holdout else None
+    pause = max(_LEAST_PAUSE, _PAUSE_SHARE * deadline.left)
+    with auto.searching(data, outputs, METRICS[auto.metric], deadline, outer, pause) as expedition:
+        split = expedition.outer
+        tested = subject.data.take(split.test)
+        answers = answers_of(auto, tested, [metric])
+        if subject.is_logged:
+            answers = answers._replace(predicted=np.expm1(answers.predicted))
+        evaluation = evaluation_of(None, answers, subject.data, metric, split)
+        yield Winner(
+            NAME,
+            auto,
+            replace(evaluation, seed=seed),
+            0.0,
+            split.test,
+            answers,
+            [(auto, split)],
+            [],
+        )
+    if subject.classes is not None:
+        auto.classes_ = subject.classes

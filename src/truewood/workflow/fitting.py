@@ -4,19 +4,18 @@ from collections.abc import Iterable
 from typing import Any, Unpack
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 import truewood
+from truewood.clock import Deadline
 from truewood.evaluation.task import Task
 from truewood.reading.options import Dialect, Hints
-from truewood.resampling.data import Data
-from truewood.resampling.designs import Design
-from truewood.threads import allowing, thread_count
-from truewood.workflow.contest import best_candidate, refitted
+from truewood.resampling.cluster import sending_once
+from truewood.threads import allowing, one_blas_thread, thread_count
+from truewood.workflow.contest import Winner, best_blend, best_candidate
 from truewood.workflow.damage import findings_of
 from truewood.workflow.insights import Insights, Inspector
 from truewood.workflow.model import Model
-from truewood.workflow.preparing import Options, prepare
+from truewood.workflow.preparing import Options, Subject, prepare
 
 
 def _seed_sd(reseeded: list[list[float]]) -> float:
@@ -25,46 +24,48 @@ def _seed_sd(reseeded: list[list[float]]) -> float:
     return float(np.hypot.reduce(gaps, initial=0) / np.sqrt(2 * len(gaps))) if len(gaps) else np.nan
 
 
+def _model_of(winner: Winner, subject: Subject, options: Options, command: str) -> Model:
+    headline = winner.evaluation.score(winner.name).mean - subject.metric.sign * winner.optimism
+    inspector = Inspector(winner.estimator, subject, options.random_state)
+    ranking = inspector.ranking(winner.refits)
+    return Model(
+        estimator=winner.estimator,
+        target=subject.target,
+        formats={name: form for name, form in subject.formats.items() if name in subject.data.X},
+        blanks=list(options.dialect.blank),
+        log_target=subject.is_logged,
+        ranges=inspector.ranges(ranking),
+        rows=len(subject.data.truth),
+        evaluation=winner.evaluation,
+        seed_sd=_seed_sd(winner.reseeded),
+        findings=findings_of(subject, options.random_state, headline, winner.rescore),
+        name=winner.name,
+        optimism=winner.optimism,
+        insights=Insights(
+            ranking.to_dict(as_series=False),
+            ranking.caption,
+            inspector.dependence(ranking),
+            inspector.errors(ranking, winner.rows, winner.answers),
+            inspector.tree(),
+            inspector.readings(),
+            winner.reseeded,
+            command,
+            truewood.__version__,
+        ),
+    )
+
+
 def fit_with(table: Any, target: str, options: Options) -> Model:
     """`fit`, with its options gathered."""
     options.check()
-    # BLAS would otherwise keep threads of its own spinning beside ours.
-    with threadpool_limits(1), allowing(thread_count(options.n_jobs)):
-        subject, seed = prepare(table, target, options), options.random_state
-        winner = best_candidate(subject, options)
-
-        def rescore(data: Data, design: Design) -> float | None:
-            scores = [score for _, score in refitted(winner.name, subject, data, design, options)]
-            return float(np.nanmean(scores)) if not np.isnan(scores).all() else None
-
-        headline = winner.evaluation.score(winner.name).mean - subject.metric.sign * winner.optimism
-        inspector = Inspector(winner.estimator, subject, seed)
-        ranking = inspector.ranking(winner.refits)
-        return Model(
-            estimator=winner.estimator,
-            target=subject.target,
-            formats={n: form for n, form in subject.formats.items() if n in subject.data.X},
-            blanks=list(options.dialect.blank),
-            log_target=subject.is_logged,
-            ranges=inspector.ranges(ranking),
-            rows=len(subject.data.truth),
-            evaluation=winner.evaluation,
-            seed_sd=_seed_sd(winner.reseeded),
-            findings=findings_of(subject, seed, headline, rescore),
-            name=winner.name,
-            optimism=winner.optimism,
-            insights=Insights(
-                ranking.to_dict(as_series=False),
-                ranking.caption,
-                inspector.dependence(ranking),
-                inspector.errors(ranking, winner.rows, winner.answers),
-                inspector.tree(),
-                inspector.readings(),
-                winner.reseeded,
-                options.command("fit", table, subject.target),
-                truewood.__version__,
-            ),
-        )
+    deadline = Deadline(options.budget)
+    with one_blas_thread, allowing(thread_count(options.n_jobs)), sending_once():
+        subject = prepare(table, target, options)
+        command = options.command("fit", table, subject.target)
+        if options.budget is None:
+            return _model_of(best_candidate(subject, options), subject, options, command)
+        with best_blend(subject, options, deadline) as winner:
+            return _model_of(winner, subject, options, command)
 
 
 def fit(
@@ -80,6 +81,7 @@ def fit(
     task: Task | None = None,
     holdout: int | None = None,
     sample: int | None = None,
+    budget: float | None = None,
     random_state: int = 0,
     n_jobs: int | None = None,
     verbose: bool | None = None,
@@ -104,6 +106,7 @@ def fit(
         task: "classification" or "regression", if the target leaves it in doubt.
         holdout: Test on this many last rows (by `time`, if given) instead of cross-validating.
         sample: Use only this many rows, for a quick run.
+        budget: Search for a blend of models instead, and finish in about this many seconds.
         random_state: The seed of the splits, the sample and the models.
         n_jobs: How many threads to use; all cores, unless given.
         verbose: Whether to show progress on standard error. Unless given, only to a person.

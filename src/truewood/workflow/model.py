@@ -1,5 +1,6 @@
 """What `fit` returns: an estimator that reads raw tables, and the verdict on it."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ from truewood.display import Block, Displayed, known
 from truewood.evaluation.comparison import BASELINE, Comparison
 from truewood.files import FilePath
 from truewood.finding import Finding
+from truewood.search.auto import Auto
 from truewood.workflow.insights import Insights
 from truewood.workflow.predicting import Predictor
 from truewood.workflow.wording import describe
@@ -22,7 +24,7 @@ class Model(Predictor, Displayed):
         evaluation: The candidates' scores, and the baseline's, on rows that none had seen.
         seed_sd: The standard deviation of a split's score when only the model's seed changes.
         findings: What the user should know about the table.
-        name: Which candidate the estimator is: "linear", "forest" or "boosting".
+        name: Which candidate the estimator is: "linear", "forest" or "boosting"; or "search".
         optimism: What the headline takes off its score for its having been chosen.
         insights: What the report shows of the model's insides. Files of formats 1 and 2 have none.
     """
@@ -45,6 +47,18 @@ class Model(Predictor, Displayed):
 
         report_model(self, path)
 
+    def _search(self) -> dict[str, Any]:
+        if not isinstance(auto := self.estimator, Auto):
+            return {}
+        shares = Counter[str]()
+        for family, _, share in auto.recipe_:
+            shares[family] += share
+        return {
+            "blend": dict(shares.most_common()),
+            "leaderboard": auto.trials_,
+            "script": auto.script(),
+        }
+
     def to_dict(self) -> dict[str, Any]:
         """The verdict as plain data: what `truewood fit --json` prints."""
         evaluation = self.evaluation
@@ -62,6 +76,7 @@ class Model(Predictor, Displayed):
             "candidates": {
                 name: evaluation.score(name).mean for name in evaluation.records if name != BASELINE
             },
+            **self._search(),
             "failures": evaluation.failures,
             "findings": [asdict(finding) for finding in self.findings],
         }

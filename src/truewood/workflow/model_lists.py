@@ -12,7 +12,7 @@ from sklearn.utils import all_estimators
 import truewood
 from truewood.errors import InputError, listing, suggestion
 from truewood.estimators.base import Estimator
-from truewood.estimators.linear import TermEncoder
+from truewood.estimators.terms import TermEncoder
 from truewood.files import FilePath
 
 

@@ -16,6 +16,7 @@ from truewood.reading.options import Dialect, Hints
 from truewood.tables.categories import CategoryColumn
 from truewood.tables.frames import as_series, label_of
 from truewood.tables.matrix import Positions
+from truewood.tables.partitioned import by_partition
 from truewood.text.labels import Speller
 from truewood.workflow.conforming import Conformer
 
@@ -155,6 +156,7 @@ class Predictor:
         parts = (self.predictions_in_parts(rows, interval) for _, rows in batches)
         return pl.concat([found for own in parts for _, found in own])
 
+    @by_partition
     def predict(self, table: Any, **hints: Unpack[Hints]) -> NDArray[Any]:
         """A label or a number for each row."""
         return self._predicted(table, hints)["prediction"].to_numpy(writable=True)
@@ -164,6 +166,7 @@ class Predictor:
         found = self._predicted(table, hints, level)
         return np.column_stack([found["low"], found["high"]])
 
+    @by_partition
     def predict_proba(self, table: Any, **hints: Unpack[Hints]) -> NDArray[Any]:
         """(rows, classes) probabilities."""
         if self.task != "classification":

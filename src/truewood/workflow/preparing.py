@@ -53,6 +53,7 @@ class Options:
     task: Task | None = None
     holdout: int | None = None
     sample: int | None = None
+    budget: float | None = None
     random_state: int = 0
     n_jobs: int | None = None
     dialect: Dialect = field(default_factory=Dialect)
@@ -88,7 +89,7 @@ class Options:
                 raise InputError(
                     f"{name} must be a whole number of at least {least}. Got {value!r}."
                 )
-        check_values(n_jobs=self.n_jobs)
+        check_values(n_jobs=self.n_jobs, budget=self.budget)
         if self.shuffle and (self.time or self.group or self.holdout):
             raise InputError(
                 "shuffle says that the rows are independent, so it goes with no time, group or "

@@ -155,6 +155,10 @@ def report_model(model: "Model", path: FilePath) -> None:
         lead=f"Every score comes from rows that it had not seen{f': {others}' * bool(others)}.",
     )
     sections = comparison_sections(model.evaluation, model.name, _choice(model))
+    if "leaderboard" in result:
+        tried = f"It made {len(result['leaderboard']):,} trials, whose own scores flatter them."
+        table, script = wording.leaders_of(result), result["script"]
+        sections += [Section("What did the search find?", [tried], table=table, code=script)]
     if insights:
         sections += [*_luck(model, insights), _importance(insights), *_dependence(insights)]
         sections += [_errors(insights), _tree(insights)]

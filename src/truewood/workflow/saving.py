@@ -3,9 +3,10 @@
 from dataclasses import asdict, fields
 from typing import Any
 
+from truewood.errors import needing
 from truewood.estimators.base import Estimator
 from truewood.evaluation.comparison import Comparison
-from truewood.files import FilePath
+from truewood.files import FilePath, replacing
 from truewood.finding import Finding
 from truewood.storage.container import open_container, write_container
 from truewood.storage.estimators import describe_estimator, rebuild_estimator
@@ -43,3 +44,13 @@ def load(path: FilePath) -> Any:
         findings = [Finding(**finding) for finding in workflow.pop("findings")]
         workflow["insights"] = (kept := workflow.get("insights")) and Insights(**kept)
         return Model(estimator=estimator, evaluation=evaluation, findings=findings, **workflow)
+
+
+def to_onnx(model: Model | Estimator, path: FilePath) -> None:
+    """Write trees, forests, boosting or a linear model as ONNX. docs/scaling.md has the inputs."""
+    with needing("onnx"):
+        from truewood.exporting.models import as_onnx
+    estimator = model.estimator if isinstance(model, Model) else model
+    contents = as_onnx(estimator, is_logged=isinstance(model, Model) and model.log_target)
+    with replacing(path) as file:
+        file.write(contents)

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from truewood.display import Block, Displayed, number_format
 from truewood.errors import InputError, listing
 from truewood.evaluation import findings
-from truewood.evaluation.comparing import sheet_from
-from truewood.evaluation.comparison import BASELINE, Comparison
-from truewood.evaluation.marking import answers_from, answers_of
-from truewood.evaluation.recording import comparison_of
+from truewood.evaluation.comparing import against_guessing
+from truewood.evaluation.comparison import Comparison
+from truewood.evaluation.marking import answers_from
 from truewood.evaluation.task import check_numbers
 from truewood.files import FilePath
 from truewood.reading.cells import announce, read_cells
@@ -21,7 +20,6 @@ from truewood.reading.names import find_column
 from truewood.resampling.data import Data, Split
 from truewood.resampling.designs import single
 from truewood.resampling.metrics import Answers, Metric
-from truewood.resampling.runner import Task, fit_task
 from truewood.resampling.scorers import plain_metric
 from truewood.tables.matrix import Positions
 from truewood.workflow import wording
@@ -113,11 +111,8 @@ def _against_guessing(answers: Answers, groups: Positions | None, metric: Metric
     )
     # Shuffled, or else a file that is sorted by its target would seem to vary wildly.
     rows = np.random.default_rng(0).permutation(len(answers.truth))
-    design, tested = single("these rows", Split(rows, rows), groups), data.take(rows)
-    guess = fit_task(Task(metric.baseline(data.classes), None, 0), data)
-    both = {_MODEL: answers.take(rows), BASELINE: answers_of(guess, tested, [metric])}
-    sheets = {name: [sheet_from(own, None, tested, [metric], design)] for name, own in both.items()}
-    return comparison_of(sheets, [metric], data, design)
+    design = single("these rows", Split(rows, rows), groups)
+    return against_guessing(_MODEL, None, answers.take(rows), data, metric, design)
 
 
 def score_file(

@@ -61,8 +61,26 @@ def size_of(result: dict[str, Any]) -> str:
 
 def headline_of(result: dict[str, Any]) -> str:
     """The verdict on a model, in a sentence."""
-    title = CANDIDATES[result["model"]].title
+    title = (
+        CANDIDATES[name].title if (name := result["model"]) in CANDIDATES else "The searched blend"
+    )
     return HEADLINES[result["outcome"]].format(model=title, target=result["target"])
+
+
+def leaders_of(result: dict[str, Any]) -> list[list[str]]:
+    """Headings, then a search's first few trials and any others in its blend."""
+    number, trials = number_format(result), enumerate(result["leaderboard"])
+    rows = [
+        [
+            str(own["trial"]),
+            own["family"],
+            number(own["score"]),
+            f"{own['share']:.0%}" * bool(own["share"]),
+        ]
+        for at, own in trials
+        if at < 5 or own["share"]
+    ]
+    return [["trial", "family", METRICS[result["metric"]].title, "share of the blend"], *rows]
 
 
 def describe(result: dict[str, Any]) -> list[Block]:
@@ -74,7 +92,11 @@ def describe(result: dict[str, Any]) -> list[Block]:
     lines = {
         **score_lines(result),
         "Candidates": ", ".join(f"{name} {number(score)}" for name, score in candidates.items())
+        * ("blend" not in result)
         + "; the simplest that cannot be told from the best is kept" * (not is_top),
+        "Blend": ", ".join(
+            f"{name} {share:.0%}" for name, share in result.get("blend", {}).items()
+        ),
         "Choosing": f"{number(optimism)} is allowed in the score for having chosen"
         if number(optimism) != number(0)
         else "",
@@ -86,4 +108,16 @@ def describe(result: dict[str, Any]) -> list[Block]:
         "Tested on": result["design"],
         "Fitted on": f"{size_of(result)}, to predict {kind}",
     }
-    return laid_out(headline_of(result), lines, result)
+    blocks = laid_out(headline_of(result), lines, result)
+    if "leaderboard" not in result:
+        return blocks
+    opening = (
+        f"The best of {len(result['leaderboard']):,} trials, by their scores within the search:"
+    )
+    return [
+        *blocks,
+        opening,
+        leaders_of(result),
+        "The blend, in Python:",
+        result["script"].rstrip(),
+    ]

@@ -1,0 +1,1 @@
+"""Fitted estimators as ONNX graphs. Imported only when one is asked for."""

@@ -1,0 +1,67 @@
+"""Trees as ONNX's TreeEnsemble.
+
+Its leaves each give a number to one channel. So a tree is written once for each of its channels,
+without the branches that give that channel nothing.
+"""
+
+import numpy as np
+
+from truewood.exporting.graph import ML, Value
+from truewood.kernels.keys import values_of
+from truewood.kernels.records import MAX_SET_LEVELS, SET_SPLIT
+from truewood.trees.arrays import NODES, Trees, as_one, rolled_up
+
+_AT_MOST, _MEMBER, _SUM = 0, 6, 1
+
+
+def sums_of(features: Value, trees: Trees) -> Value:
+    """(rows, channels)."""
+    nodes, roots = as_one(trees), trees.starts[NODES, :-1]
+    (leaves, channels, values), is_split = trees.leaf_entries(), nodes["test"] > 0
+    is_lone = np.isin(leaves, roots)
+    constant = np.bincount(channels[is_lone], values[is_lone], trees.channels).astype(np.float64)
+    splits, sides, starts, count = [], [], [], 0
+    for channel in range(trees.channels):
+        own = (channels == channel) & ~is_lone & (values != 0)
+        is_live = (rolled_up(nodes, leaves[own], np.ones(own.sum())) > 0) & is_split
+        # A split is known by its place among those written, and a leaf by its entry's, inverted.
+        numbers = np.full(len(nodes), ~len(values))
+        numbers[is_live], numbers[leaves[own]] = (
+            count + np.arange(is_live.sum()),
+            ~np.flatnonzero(own),
+        )
+        splits.append(nodes[is_live])
+        sides.append(numbers[splits[-1]["child"] + np.array([[0], [1]])])
+        starts.append(numbers[roots[is_live[roots]]])
+        count += len(splits[-1])
+    if not count:
+        blank = features.then("IsNaN").as_double().then("ReduceSum", np.array([1]))
+        return blank * 0 + constant
+    written, (left, right) = np.concatenate(splits), np.hstack(sides)
+    tests, is_set = written["test"].astype(np.int64), written["test"] >= SET_SPLIT
+    # The true branch is the left, except that a set holds the categories that go right.
+    true, false = np.where(is_set, [right, left], [left, right])
+    members = [
+        number
+        for mask in written["key"][is_set].tolist()
+        for number in [*(level for level in range(MAX_SET_LEVELS) if mask >> level & 1), np.nan]
+    ]
+    sums = features.then(
+        "TreeEnsemble",
+        domain=ML,
+        n_targets=trees.channels,
+        aggregate_function=_SUM,
+        tree_roots=np.concatenate(starts).tolist(),
+        nodes_featureids=(tests % SET_SPLIT // 2 - 1).tolist(),
+        nodes_modes=np.where(is_set, _MEMBER, _AT_MOST).astype(np.uint8),
+        nodes_splits=np.where(is_set, 0.0, values_of(written["key"])),
+        nodes_missing_value_tracks_true=(1 * (tests % 2 == is_set)).tolist(),
+        nodes_truenodeids=np.maximum(true, ~true).tolist(),
+        nodes_trueleafs=(1 * (true < 0)).tolist(),
+        nodes_falsenodeids=np.maximum(false, ~false).tolist(),
+        nodes_falseleafs=(1 * (false < 0)).tolist(),
+        leaf_targetids=[*channels.tolist(), 0],
+        leaf_weights=np.append(values, 0.0),
+        **({"membership_values": np.array(members, np.float64)} if members else {}),
+    )
+    return sums + constant

@@ -1,0 +1,1 @@
+"""Searches over settings: of one estimator, or of whole blends within a budget."""

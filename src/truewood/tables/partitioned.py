@@ -1,0 +1,66 @@
+"""Tables that lie in partitions: a Dask DataFrame, or a folder of Parquet files."""
+
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from narwhals.dependencies import is_dask_dataframe
+
+from truewood.errors import InputError, needing
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def is_partitioned(X: Any) -> bool:
+    """Whether a table is of either kind."""
+    if isinstance(X, str | os.PathLike):
+        return Path(X).is_dir()
+    return not isinstance(X, np.ndarray) and is_dask_dataframe(X)
+
+
+def as_dask(X: Any) -> Any:
+    """Either kind as a Dask DataFrame."""
+    if is_dask_dataframe(X):
+        return X
+    with needing("dask"):
+        import dask.dataframe
+    if not any(Path(X).rglob("*.parq*")):
+        raise InputError(f"There are no Parquet files in {X}.")
+    return dask.dataframe.read_parquet(os.fspath(X), blocksize="32MiB")
+
+
+def _answered(part: Any, model: Any, name: str, empty: Any, more: dict[str, Any]) -> Any:
+    if not len(part):
+        return empty
+    names = {"columns": empty.columns} if empty.ndim == 2 else {"name": empty.name}
+    answers = type(empty)(getattr(model, name)(part, **more), part.index, **names)
+    return answers.astype(empty.dtypes)
+
+
+def by_partition(method: Method) -> Method:
+    """Make `predict` or `predict_proba` answer a partitioned table lazily, with a Dask Series or
+    DataFrame."""
+
+    @functools.wraps(method)
+    def dispatched(model: Any, *given: Any, **more: Any) -> Any:
+        if not (given and is_partitioned(X := given[0])):
+            return method(model, *given, **more)
+        table, classes = as_dask(X), getattr(model, "classes_", np.empty(0))
+        if getattr(model, "n_outputs_", 1) > 1:
+            raise InputError("A partitioned table is predicted for one output, not for several.")
+        import dask
+        import pandas as pd
+
+        empty = pd.Series(classes[:0], name="prediction")
+        if method.__name__ == "predict_proba":
+            empty = pd.DataFrame(np.empty((0, len(classes))), columns=classes)
+        # As one task, so that it goes to each worker once.
+        sent = dask.delayed(model, traverse=False)
+        return table.map_partitions(
+            _answered, sent, method.__name__, empty, more, meta=empty, align_dataframes=False
+        )
+
+    return cast(Method, dispatched)
