@@ -20,11 +20,13 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 benchmark: .venv/installed
-	$(BIN)/python -m pip install --quiet -e '.[benchmarks]'
+	$(BIN)/python -m pip install --quiet -e '.[dev,benchmarks]'
 	$(BIN)/python benchmarks/forests.py $(if $(TABLES),--tables $(TABLES))
 	$(BIN)/python benchmarks/boosting.py $(if $(TABLES),--tables $(TABLES))
 	$(BIN)/python benchmarks/studies.py $(if $(TABLES),--tables $(TABLES))
-	$(BIN)/python benchmarks/reading.py
+	$(BIN)/python benchmarks/intervals.py $(if $(TABLES),--tables $(TABLES))
+	$(BIN)/python benchmarks/explanations.py $(if $(TABLES),--tables $(TABLES))
+	for script in reading cluster start_up corners drop_in; do $(BIN)/python benchmarks/$$script.py; done
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -23,6 +23,7 @@ from sklearn.preprocessing import StandardScaler
 from tables import generated
 
 import truewood as tw
+from truewood.workflow.warming import warm_up
 
 TREES = 10
 Forest = partial(tw.RandomForestClassifier, TREES, n_jobs=THREADS)
@@ -220,6 +221,7 @@ if __name__ == "__main__":
     wanted, found = parser.parse_args().parts, {}
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
+    warm_up()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         for part, rows in (
             (p, r)

@@ -15,6 +15,7 @@ import pytest
 from sklearn import ensemble, tree
 
 import truewood as tw
+from truewood.threads import allowing
 
 MODULES = {
     tree: ["test_tree", "test_monotonic_tree"],
@@ -30,7 +31,10 @@ def is_public(function, seen=()):
     for name in set(re.findall(r"\w+", source)).difference(seen):
         used = function.__globals__.get(name)
         home = getattr(used, "__module__", None) or getattr(used, "__name__", "")
-        if re.match(r"sklearn\.tree\._(tree|criterion|splitter|partitioner|utils)", str(home)):
+        is_innards = re.match(
+            r"sklearn\.tree\._(tree|criterion|splitter|partitioner|utils)", str(home)
+        )
+        if is_innards or (name.startswith("_") and str(home).startswith("sklearn.ensemble._")):
             return False
         is_helper = (
             inspect.isfunction(used) and home == function.__module__ and used is not function
@@ -84,7 +88,9 @@ if __name__ == "__main__":
         for name in names
     ]
     quiet = ["-q", "--tb=no", "--disable-warnings", "-rN", "-p", "no:cacheprovider"]
-    pytest.main([*map(str, files), *quiet, *sys.argv[1:]], [swap := Swap()])
+    # As theirs do, n_jobs=None then means one thread. Some tests look at the call stack.
+    with allowing(1):
+        pytest.main([*map(str, files), *quiet, *sys.argv[1:]], [swap := Swap()])
     for name, errors in swap.failures.items():
         print(f"{name} ({len(errors)}): {errors[0]:.250}")
     passed, failed = swap.outcomes["passed"], swap.outcomes["failed"]

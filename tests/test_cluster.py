@@ -117,10 +117,9 @@ def test_a_forest_learns_from_sorted_files_and_outlives_a_worker(client, shop, f
 
     def fatal(part, mark, pid):
         # Not before the trees are being fed: the first two passes have then read it.
-        if len(part):
-            with Path(f"{mark}.reads").open("a") as reads:
-                if reads.write("x") and reads.tell() > 14:
-                    die_once(mark, pid)
+        with Path(f"{mark}.{part['size'].sum()}").open("a") as reads:
+            if reads.write("x") and reads.tell() > 2:
+                die_once(mark, pid)
         return part
 
     table = dd.read_parquet(folder)

@@ -35,7 +35,7 @@ def test_fit_then_predict(run):
         "probability_yes",
         "outside",
     ]
-    assert np.array_equal(written[:, 2:], tw.load("m.tw").predict_proba("new.csv"))
+    assert np.array_equal(written[:, 2:4], tw.load("m.tw").predict_proba("new.csv"))
     assert run("predict m.tw new.csv --keep agent")[1] == written.write_csv()
     assert json.loads(run("predict m.tw new.csv --keep agent --json")[1]) == written.to_dicts()
 

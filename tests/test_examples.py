@@ -29,7 +29,7 @@ TABLES = {
     ("name", "pictures", "expected"),
     [
         ("auction_prices", 3, r"half the features .* out-of-bag R² 0\.[6-9]"),
-        ("worth_anything", 2, r"'stack', 0\.9[4-9]"),
+        ("worth_anything", 2, r"'search', 0\.9[4-9]"),
         ("tree_or_forest", 1, r"90% interval covers (8[6-9]|9[0-4])"),
         ("how_much_is_luck", 6, r"ten seeds averaged: SD 0\.\d+ across splits"),
         ("bag_boost_stack", 1, r"is better than baseline"),

@@ -145,7 +145,7 @@ def test_threads_and_forked_children_get_the_same_result():
     [
         tw.RandomForestClassifier(10, random_state=0),
         tw.GradientBoostingClassifier(n_estimators=20, random_state=0),
-        tw.StackingClassifier([("tree", tw.DecisionTreeClassifier(max_depth=3))], random_state=0),
+        tw.AdaBoostClassifier(n_estimators=10, random_state=0),
     ],
     ids=lambda model: type(model).__name__,
 )

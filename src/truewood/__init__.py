@@ -1,5 +1,6 @@
 """Fast tree ensembles for raw tables, with a verdict on whether they beat guessing."""
 
+import gc
 import importlib
 from typing import TYPE_CHECKING, Any
 
@@ -98,7 +99,14 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'truewood' has no attribute {name!r}")
-    value = globals()[name] = getattr(importlib.import_module(f"truewood.{_HOMES[name]}"), name)
+    # Imports leave many objects and no garbage, so collecting meanwhile only slows them.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        value = globals()[name] = getattr(importlib.import_module(f"truewood.{_HOMES[name]}"), name)
+    finally:
+        if was_collecting:
+            gc.enable()
     return value
 
 

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Something is wrong with what the user gave. The message is one line, and names the cause."""
 
 
+class InputTypeError(InputError, TypeError):
+    """Bad input for which scikit-learn raises `TypeError`, so that programs may catch either."""
+
+
 def listing(names: Iterable[object], most: int = 6) -> str:
     """`'a', 'b' and 3 more`."""
     quoted = [repr(name) for name in names]

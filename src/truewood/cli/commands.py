@@ -1,5 +1,7 @@
 """The `truewood` command. The library is imported inside each command, to keep `--help` quick."""
 
+import atexit
+import gc
 import io
 import json
 import logging
@@ -315,6 +317,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks is no reason to lose a result.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports leave many objects and no garbage. Searching them, now or at exit, is time lost.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="truewood")
     except InputError as error:

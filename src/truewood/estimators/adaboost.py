@@ -108,7 +108,11 @@ class AdaBoost(Composite):
         if not isinstance(members, Fitted):
             return members
         trees = (members.trees[at : at + 1] for at in range(len(members.trees)))
-        return [clone(template).adopt(members._replace(trees=tree)) for tree in trees]
+        seeds = member_seeds(members.seed, len(members.trees))
+        return [
+            clone(template).set_params(random_state=seed).adopt(members._replace(trees=tree))
+            for seed, tree in zip(seeds, trees, strict=True)
+        ]
 
     @property
     def schema(self) -> Schema:

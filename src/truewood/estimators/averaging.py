@@ -1,5 +1,7 @@
 """What single trees and forests share: how they are grown, and that their trees are averaged."""
 
+import math
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -75,6 +77,10 @@ class TreeModel(MultiOutputMixin, TreeBased):
         rules = rules_for(
             self, schema, columns, outputs, targets.row_count, targets.unit, random_cuts=random_cuts
         )
+        if training.weights is None and not sampling.draws:
+            # A share of equal weights is a number of rows, which fixed point would round.
+            least = math.ceil(self.min_weight_fraction_leaf * targets.row_count)
+            rules = rules._replace(min_leaf_rows=max(rules.min_leaf_rows, least))
         trees = grow(
             columns,
             targets,
@@ -119,3 +125,8 @@ class Regressor(RegressorMixin, TreeModel):
     criterion: str = "squared_error"
 
     _allowed: ClassVar = {"criterion": one_of(*NUMBER_LOSSES)}
+
+    def __post_init__(self) -> None:
+        if isinstance(self.criterion, str) and self.criterion == "friedman_mse":
+            message = "scikit-learn is retiring 'friedman_mse'. 'squared_error' is the same."
+            warnings.warn(message, FutureWarning, stacklevel=3)

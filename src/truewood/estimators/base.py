@@ -88,7 +88,8 @@ class Estimator(BaseEstimator, ABC):
         """Raise scikit-learn's error if `fit` has not been called."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(
-                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with "
+                "appropriate arguments before using this estimator."
             )
 
     def _forget(self) -> None:

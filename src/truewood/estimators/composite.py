@@ -15,7 +15,7 @@ from truewood.estimators.training import check_shape
 from truewood.estimators.weights import read_weights
 from truewood.resampling.data import Data, take_rows
 from truewood.resampling.units import group_numbers, time_numbers
-from truewood.tables.frames import as_table
+from truewood.tables.frames import Table, as_table
 from truewood.tables.numbers import NumberColumn
 from truewood.tables.schema import Schema, require_columns
 
@@ -25,23 +25,43 @@ def is_estimator(value: Any) -> bool:
     return not isinstance(value, type) and hasattr(value, "fit") and hasattr(value, "get_params")
 
 
+def _as_table(X: Any) -> Table:
+    """Images and the like are for the members to make sense of. Here each is one row."""
+    return as_table(X.reshape(len(X), -1) if isinstance(X, np.ndarray) and X.ndim > 2 else X)
+
+
+def _goes_as_it_is(X: Any) -> bool:
+    return getattr(X, "format", None) == "csc" or getattr(X, "ndim", 2) > 2
+
+
 def read_data(
-    X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, *, for_classes: bool
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    time: Any,
+    *,
+    for_classes: bool,
+    takes_flags: bool = False,
 ) -> tuple[Data, Outputs]:
-    """The checked arguments of `fit`, with classes as their numbers and no row of weight 0."""
-    table = as_table(X)
+    """The checked arguments of `fit`, with classes as their numbers and no row of weight 0.
+    If it `takes_flags`, `y` may have several columns of two classes, which count as numbers."""
+    table = _as_table(X)
     rows = check_shape(table)
+    weights = read_weights(sample_weight, rows)
     outputs, numbers = Outputs.learn(y, rows, "gini" if for_classes else "squared_error")
     warn_of_column_vector(y)
-    outputs.require_one()
-    if table.names is None and table is not X:
+    are_flags = takes_flags and outputs.count > 1 and max(outputs.widths) == 2
+    if not are_flags:
+        outputs.require_one()
+    if table.names is None and table is not X and not _goes_as_it_is(X):
         # Something from which rows can be taken, whatever was given.
         X = np.asarray(X, object) if isinstance(table.data, pl.DataFrame) else table.data
     data = Data(
         X,
-        numbers[0].astype(np.intp) if for_classes else numbers[0],
-        len(outputs.classes[0]) if for_classes else 0,
-        read_weights(sample_weight, rows),
+        (numbers.T if are_flags else numbers[0]).astype(np.intp) if for_classes else numbers[0],
+        len(outputs.classes[0]) if for_classes and not are_flags else 0,
+        weights,
         None if groups is None else group_numbers(groups, rows),
         None if time is None else time_numbers(time, rows),
     )
@@ -85,12 +105,12 @@ class Composite(Estimator):
     def _adopt(self, X: Any, outputs: Outputs, **attributes: Any) -> None:
         """Forget any earlier fit, and take on this one."""
         self._forget()
-        table = as_table(take_rows(X, np.arange(1)))
+        table = _as_table(take_rows(X, np.arange(1)))
         self.n_features_in_ = table.data.shape[1]
         if table.names is not None:
             self.feature_names_in_: NDArray[Any] = np.array(table.headings, object)
         if outputs.classes:
-            self.classes_ = outputs.classes[0]
+            self.classes_: Any = outputs.classes[0] if outputs.count == 1 else outputs.classes
         self.__dict__.update(attributes)
 
     def _conformed(self, X: Any) -> Any:

@@ -1,5 +1,6 @@
 """Random forests and extremely randomised trees."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import field
 from functools import cached_property
@@ -20,18 +21,18 @@ from truewood.estimators.base import (
     tree_seeds,
 )
 from truewood.estimators.intervals import Intervals, calibrate, wants_intervals
-from truewood.estimators.out_of_bag import bagging_of, bags_of, out_of_bag_means
+from truewood.estimators.out_of_bag import bagging_of, bags_of, out_of_bag_means, rows_drawn
 from truewood.estimators.outputs import warn_of_column_vector
 from truewood.estimators.scattered import fit_scattered
 from truewood.estimators.settings import BY_CLASS, check_parameters, one_of
 from truewood.estimators.training import Balance, Training
 from truewood.estimators.tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from truewood.estimators.warm_start import check_continuation
-from truewood.kernels.records import Floats, Longs, Sampling
+from truewood.kernels.records import Floats, Ints, Longs, Sampling
 from truewood.progress import progress_bar
 from truewood.tables.matrix import Matrix
 from truewood.tables.partitioned import is_partitioned
-from truewood.threads import thread_count
+from truewood.threads import each, thread_count
 from truewood.trees.arrays import Trees, join
 from truewood.trees.predictor import sum_predictions
 
@@ -61,9 +62,15 @@ class Forest(TreeModel):
     ) -> tuple[Training, Sampling]:
         """The part of `fit` that no seed changes."""
         check_parameters(self, self._allowed)
-        if not self.bootstrap and (self.oob_score or self.max_samples is not None):
-            name = "oob_score" if self.oob_score else "max_samples"
-            raise InputError(f"{name} is only available if bootstrap=True.")
+        if self.oob_score and not self.bootstrap:
+            raise InputError(
+                "Out of bag estimation only available if bootstrap=True. Unset oob_score."
+            )
+        if self.max_samples is not None and not self.bootstrap:
+            raise InputError(
+                "`max_sample` cannot be set if `bootstrap=False`. Either switch to "
+                "`bootstrap=True` or set `max_sample=None`. (The parameter is max_samples.)"
+            )
         class_weight = getattr(self, "class_weight", None)
         balanced = class_weight == "balanced_subsample"
         balance = Balance(None if balanced and self.bootstrap else class_weight)
@@ -90,7 +97,12 @@ class Forest(TreeModel):
         earlier = self.fitted if self.warm_start and self.__sklearn_is_fitted__() else None
         seed = earlier.seed if earlier else draw_seed(self.random_state)
         if earlier:
-            check_continuation(earlier, len(earlier.trees), self.n_estimators, training)
+            before, is_rescored = len(earlier.trees), bool(self.oob_score) or wants_intervals(self)
+            check_continuation(
+                earlier, before, self.n_estimators, training, is_rescored=is_rescored
+            )
+            if self.n_estimators == before and not is_rescored:
+                return self
         schema, matrix = training.features(seed, earlier and earlier.schema)
 
         seeds, parts = tree_seeds(seed, self.n_estimators), [earlier.trees] if earlier else []
@@ -112,6 +124,8 @@ class Forest(TreeModel):
         # A bag mixes earlier and later rows, so it cannot show how errors grow into the future.
         bags_calibrate = wants_intervals(self) and self.bootstrap and training.moments is None
         extras, means = {"bagging": bagging_of(sampling)}, None
+        if training.weights is None and training.units is None and isinstance(training.kept, slice):
+            extras["draws"] = np.array([sampling.unit_count, sampling.draws], np.float64)
         if self.oob_score or bags_calibrate:
             bags = bags_of(seeds, sampling, self.n_jobs)
             means = out_of_bag_means(trees, bags, matrix, self.n_jobs)
@@ -126,6 +140,11 @@ class Forest(TreeModel):
         everyone = np.full((training.given_rows, means.shape[1]), np.nan)
         everyone[training.kept] = means
         truth = training.numbers[:, scored]
+        if not scored.all():
+            message = (
+                f"Some inputs do not have OOB scores: every tree drew {(~scored).sum():,} rows."
+            )
+            warnings.warn(f"{message} They are left out of oob_score_.", stacklevel=3)
         if outputs.classes:
             shares = outputs.padded(everyone)
             shares = shares[:, 0] if outputs.count == 1 else shares.transpose(0, 2, 1)
@@ -145,6 +164,27 @@ class Forest(TreeModel):
         truth = truth[0] if outputs.count == 1 else truth.T
         score = metric(truth, outputs.predictions(means[scored])) if scored.any() else np.nan
         return {**estimates, "oob_score_": np.array(score, np.float64)}
+
+    @property
+    def estimator(self) -> DecisionTree:
+        """An unfitted tree of the forest's kind."""
+        return self._member(splitter=self._splitter)
+
+    @property
+    def estimator_(self) -> DecisionTree:
+        """The same, once the forest is fitted."""
+        self.require_fitted()
+        return self.estimator
+
+    @property
+    def estimators_samples_(self) -> list[Ints]:
+        """The rows that each tree drew, in order and with repeats. They are drawn again from the
+        seeds, which takes a fit without weights, groups or time."""
+        _, _, trees, seed, extras = self.fitted
+        if "draws" not in extras:
+            raise AttributeError("The rows drawn by weights, groups or time are not kept.")
+        rows, draws = extras["draws"].tolist()
+        return [rows_drawn(rows, draws, own) for own in tree_seeds(seed, len(trees))]
 
     @cached_property
     def estimators_(self) -> list[DecisionTree]:
@@ -192,7 +232,8 @@ class Forest(TreeModel):
 
     def decision_path(self, X: Any) -> tuple[Any, Longs]:
         """A sparse matrix of the nodes that each row passes, and where each tree's nodes start."""
-        paths = [self._structure(at).paths_to(leaves) for at, leaves in enumerate(self.apply(X).T)]
+        leaves, threads = self.apply(X).T, thread_count(self.n_jobs)
+        paths = each(lambda at: self._structure(at).paths_to(leaves[at]), range(len(self)), threads)
         return sparse.hstack(paths, format="csr"), self.fitted.trees.starts[0].copy()
 
     def predict_members(self, X: Any) -> Any:

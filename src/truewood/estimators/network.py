@@ -3,7 +3,6 @@ blend with them."""
 
 import itertools
 import math
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -161,7 +160,7 @@ class Network(TermModel):
             "intercept": objective.intercept,
         }
 
-    @cached_property
+    @property
     def _layers(self) -> list[Floats]:
         # In float64, so that a row's answer does not depend on the rows around it.
         extras = self.fitted.extras

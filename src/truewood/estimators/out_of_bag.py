@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from truewood.kernels.records import Floats, Longs, Sampling, Seeds
+from truewood.kernels.records import Floats, Ints, Longs, Sampling, Seeds
 from truewood.kernels.sampling import count_draws
 from truewood.tables.matrix import Matrix
 from truewood.threads import each, stretches, thread_count
@@ -23,6 +23,20 @@ def bagging_of(sampling: Sampling) -> Floats:
     """A checksum of all that decides the bags, but for the seeds."""
     units = zlib.crc32(sampling.units.tobytes(), sampling.draws)
     return np.array(float(zlib.crc32(sampling.chances.astype(np.float32).tobytes(), units)))
+
+
+def rows_drawn(rows: float, draws: float, seed: np.uint64) -> Ints:
+    """One tree's even draws from some rows."""
+    none, counts = np.empty(0, np.int32), np.empty(int(rows), np.int32)
+    sampling = Sampling(
+        draws=int(draws),
+        unit_count=len(counts),
+        **dict.fromkeys(["order", "units", "shortcuts", "classes", "class_outputs"], none),
+        chances=np.empty(0),
+        weights=np.empty(0),
+    )
+    count_draws(sampling, np.array([seed]), counts)
+    return np.arange(len(counts), dtype=np.int32).repeat(counts)
 
 
 def bags_of(seeds: Seeds, sampling: Sampling, n_jobs: int | None) -> Bags:

@@ -12,13 +12,18 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from truewood.errors import InputError
+from truewood.errors import InputError, InputTypeError
 from truewood.kernels.records import ABSOLUTE, LOGARITHMIC, SQUARED, Floats, Targets
 from truewood.limits import MOST_CLASSES, MOST_ROWS_TIMES_CLASSES, check_limit
 from truewood.tables.frames import as_series
 
 CLASS_LOSSES = {"gini": SQUARED, "entropy": LOGARITHMIC, "log_loss": LOGARITHMIC}
-NUMBER_LOSSES = {"squared_error": SQUARED, "absolute_error": ABSOLUTE, "poisson": LOGARITHMIC}
+NUMBER_LOSSES = {
+    "squared_error": SQUARED,
+    "absolute_error": ABSOLUTE,
+    "poisson": LOGARITHMIC,
+    "friedman_mse": SQUARED,  # another formula for the same splits
+}
 _SAFE_EXPONENT = 100
 """Targets within 2 ** ±this are used as they are: their squares are far from float64's limits."""
 
@@ -28,7 +33,9 @@ def _as_columns(y: Any, rows: int) -> NDArray[Any]:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     if sparse.issparse(y):
-        raise InputError("A sparse y is not supported. Pass y.toarray().")
+        raise InputTypeError(
+            "A sparse multilabel-indicator for y is not supported. Pass y.toarray()."
+        )
     native = nw.from_native(y, allow_series=True, eager_only=True, pass_through=True)
     array = np.asarray(native.to_numpy() if native is not y else y)
     if (
@@ -114,9 +121,13 @@ class Outputs:
         except (TypeError, ValueError) as error:
             raise InputError(f"A regressor needs a y of numbers: {error}.") from None
         _refuse_blanks(np.count_nonzero(~np.isfinite(values).all(axis=0)))
-        if criterion == "poisson" and (values.min() < 0 or values.max() == 0):
+        if criterion == "poisson" and values.min() < 0:
             raise InputError(
-                "Poisson regression needs a y that is never negative and not always 0."
+                "Some value(s) of y are negative which is not allowed for Poisson regression."
+            )
+        if criterion == "poisson" and values.max() == 0:
+            raise InputError(
+                "Sum of y is not strictly positive which is necessary for Poisson regression."
             )
         return cls(criterion, len(columns), []), values
 

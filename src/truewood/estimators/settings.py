@@ -10,7 +10,6 @@ import numpy as np
 from truewood.errors import InputError, listing, suggestion
 from truewood.estimators.outputs import Outputs
 from truewood.kernels.records import ABSOLUTE, Columns, Ints, Rules
-from truewood.kernels.swapping import MOST_DONORS
 from truewood.tables.numbers import NumberColumn
 from truewood.tables.schema import Schema
 
@@ -26,7 +25,7 @@ class Allowed(NamedTuple):
 
 def whole(least: int, most: float = math.inf) -> Allowed:
     """An int within bounds."""
-    bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
+    bounds = f"in the range [{least}, {'inf)' if most == math.inf else f'{most}]'}"
     return Allowed(
         f"an int {bounds}", lambda v: isinstance(v, Integral) and least <= int(v) <= most
     )
@@ -54,7 +53,7 @@ def _equals(option: str) -> Callable[[Any], bool]:
 
 NONE = Allowed("None", lambda v: v is None)
 FLAG = Allowed("True or False", lambda v: isinstance(v, bool | np.bool_))
-_SHARE = _fraction("a float in (0, 1]", lambda v: 0 < v <= 1)
+_SHARE = _fraction("a float in the range (0.0, 1.0]", lambda v: 0 < v <= 1)
 _NOT_NEGATIVE = real("a number of at least 0", lambda v: v >= 0)
 BY_CLASS = [
     Allowed("a dict, or a list of one per output", lambda v: isinstance(v, Mapping | list)),
@@ -64,7 +63,7 @@ BY_CLASS = [
 ALLOWED: dict[str, list[Allowed]] = {
     "n_estimators": [whole(1)],
     "n_seeds": [whole(1)],
-    "repeats": [whole(1, MOST_DONORS)],
+    "repeats": [whole(1, 60)],
     "budget": [real("a number of seconds above 0", lambda v: 0 < v < math.inf), NONE],
     "max_trials": [whole(1), NONE],
     "top": [whole(1)],
@@ -88,7 +87,10 @@ ALLOWED: dict[str, list[Allowed]] = {
     "splitter": one_of("best", "random"),
     "max_depth": [whole(1), NONE],
     "min_samples_split": [whole(2), _SHARE],
-    "min_samples_leaf": [whole(1), _fraction("a float in (0, 1)", lambda v: 0 < v < 1)],
+    "min_samples_leaf": [
+        whole(1),
+        _fraction("a float in the range (0.0, 1.0)", lambda v: 0 < v < 1),
+    ],
     "min_weight_fraction_leaf": [real("a number from 0 to 0.5", lambda v: 0 <= v <= 0.5)],
     "max_features": [whole(1), _SHARE, *one_of("sqrt", "log2"), NONE],
     "max_leaf_nodes": [whole(2), NONE],
@@ -158,6 +160,11 @@ def directions_of(constraints: Any, schema: Schema, outputs: Outputs) -> Ints:
     """Each feature's monotonic direction."""
     if constraints is None:
         return np.zeros(len(schema.sources), np.int32)
+    if (outputs.count > 1 or max(outputs.widths) > 2) and np.any(
+        list(constraints.values()) if isinstance(constraints, Mapping) else constraints
+    ):
+        kind = "multiple outputs" if outputs.count > 1 else "multiclass classification"
+        raise InputError(f"Monotonicity constraints are not supported with {kind}.")
     if isinstance(constraints, Mapping):
         for name in constraints:
             if str(name) not in schema.names:
@@ -170,17 +177,16 @@ def directions_of(constraints: Any, schema: Schema, outputs: Outputs) -> Ints:
     directions = np.asarray(constraints)
     if len(directions) != len(schema.columns):
         raise InputError(
-            f"monotonic_cst has {len(directions)} values, but X has {len(schema.columns)} columns."
+            f"monotonic_cst has shape {len(directions)} but the input data X has "
+            f"{len(schema.columns)} features."
         )
     if not np.isin(directions, (-1, 0, 1)).all():
-        raise InputError(f"monotonic_cst may hold only -1, 0 and 1. Got {directions.tolist()}.")
+        raise InputError(
+            f"monotonic_cst must be None or an array-like of -1, 0 or 1. Got {directions.tolist()}."
+        )
     constrained = [schema.columns[at] for at in np.flatnonzero(directions)]
     if others := [column.name for column in constrained if not isinstance(column, NumberColumn)]:
         raise InputError(f"monotonic_cst applies to columns of numbers, not to {listing(others)}.")
-    if constrained and (outputs.count > 1 or max(outputs.widths) > 2):
-        raise InputError(
-            "Monotonicity constraints are not supported with multiple outputs or over two classes."
-        )
     return directions.astype(np.int32)[schema.sources]
 
 

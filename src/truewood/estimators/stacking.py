@@ -7,11 +7,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.utils import Bunch, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from truewood.errors import InputError, listing
 from truewood.estimators.base import Fitted, draw_seed, member_seeds, parameters
@@ -24,7 +26,15 @@ from truewood.kernels.records import Floats
 from truewood.progress import progress_bar
 from truewood.resampling.data import Data, Split
 from truewood.resampling.given import folds_from
-from truewood.resampling.runner import Task, fit_all, outputs_of, run, seeded
+from truewood.resampling.runner import (
+    Task,
+    arguments_at,
+    fit_all,
+    fit_arguments,
+    outputs_of,
+    run,
+    seeded,
+)
 from truewood.tables.frames import Table, as_table
 from truewood.tables.matrix import Matrix, Positions
 from truewood.tables.partitioned import by_partition
@@ -45,7 +55,7 @@ def _is_named(entry: Any) -> bool:
 
 
 def _final_has(method: str) -> Any:
-    return available_if(lambda stack: hasattr(stack._final_template(), method))
+    return available_if(lambda stack: getattr(stack._final_template(), method))
 
 
 @parameters
@@ -93,8 +103,8 @@ class Stacking(TransformerMixin, Composite):
         names = [name for name, _ in self._entries()]
         if not self._members() or len(names) != len(self.estimators):
             raise InputError(
-                "estimators must be a list of (name, estimator) pairs, not all of them 'drop'. "
-                f"Got {self.estimators!r}."
+                "Invalid 'estimators' attribute, which must be a list of (name, estimator) pairs, "
+                f"not all of them 'drop'. Got {self.estimators!r}."
             )
         counts = Counter([*names, *self.get_params(deep=False)])
         if unfit := [name for name in dict.fromkeys(names) if counts[name] > 1 or "__" in name]:
@@ -103,7 +113,9 @@ class Stacking(TransformerMixin, Composite):
                 f"Rename {listing(unfit)}."
             )
         for name, member in self._members().items():
-            self._check_member(member, f"The member {name!r}")
+            # A regressor's numbers are as good a column as any for the final classifier.
+            if not (self._for_classes and is_estimator(member)):
+                self._check_member(member, f"The member {name!r}")
         self._check_member(self._final_template(), "final_estimator")
 
     def _method_of(self, name: str, member: Any) -> str:
@@ -113,8 +125,47 @@ class Stacking(TransformerMixin, Composite):
                 return method
         raise InputError(f"The member {name!r} does not implement the method {asked}.")
 
+    def get_metadata_routing(self) -> Any:
+        """`groups` and `time` are the stack's own; anything else goes to whichever member asks."""
+        router = MetadataRouter(owner=self).add_self_request(self)
+        for name, member in self._members().items():
+            router.add(
+                **{name: member}, method_mapping=MethodMapping().add(caller="fit", callee="fit")
+            )
+        mapping = MethodMapping().add(caller="predict", callee="predict")
+        return router.add(final_estimator_=self._final_template(), method_mapping=mapping)
+
+    def _routed(self, X: Any, given: dict[str, Any], extra: dict[str, Any]) -> list[Any]:
+        """Each member's arguments under scikit-learn's metadata routing; or else None for each."""
+        if not get_config()["enable_metadata_routing"]:
+            if extra:
+                raise InputError(
+                    f"Passing {listing(extra)} is only supported if enable_metadata_routing=True."
+                )
+            return [None] * len(self._members())
+        own = {name: given[name] for name in ("groups", "time") if given[name] is not None}
+        routed = process_routing(self, "fit", sample_weight=given["sample_weight"], **extra)
+        rows, kept = as_table(X).shape[0], _rows_with_weight(given["sample_weight"])
+        return [
+            arguments_at(
+                {
+                    **{n: v for n, v in own.items() if has_fit_parameter(member, n)},
+                    **routed[name]["fit"],
+                },
+                rows,
+                kept,
+            )
+            for name, member in self._members().items()
+        ]
+
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        **metadata: Any,
     ) -> Self:
         """Fit the members and the final estimator.
 
@@ -122,8 +173,17 @@ class Stacking(TransformerMixin, Composite):
         earlier rows alone. Rows that no fold tests take no part in fitting the final estimator.
         """
         check_parameters(self, {})
+        routed = self._routed(
+            X, {"sample_weight": sample_weight, "groups": groups, "time": time}, metadata
+        )
         self._check_members()
-        data, outputs = read_data(X, y, sample_weight, groups, time, for_classes=self._for_classes)
+        data, outputs = read_data(
+            X, y, sample_weight, groups, time, for_classes=self._for_classes, takes_flags=True
+        )
+        for member, given in zip(self._templates(), routed, strict=True):
+            # Refuse weights that a member cannot take, before any is fitted.
+            if given is None and not isinstance(self.cv, str):
+                fit_arguments(member, data)
         methods = [self._method_of(*member) for member in self._members().items()]
         *seeds, seed = member_seeds(draw_seed(self.random_state), len(methods) + 1)
         if isinstance(self.cv, str):
@@ -131,17 +191,23 @@ class Stacking(TransformerMixin, Composite):
             for member in members:
                 check_is_fitted(member)
             learned = self._outputs(
-                members, methods, data.X, next(iter(outputs.classes), _NO_CLASSES)
+                members, methods, data.X, outputs.classes[0] if data.class_count else _NO_CLASSES
             )
         else:
-            templates = [seeded(*pair) for pair in zip(self._templates(), seeds, strict=True)]
+            plans = zip(self._templates(), seeds, methods, routed, strict=True)
+            tasks = [
+                Task(seeded(m, own), None, None, method, arguments=given)
+                for m, own, method, given in plans
+            ]
             splits = folds_from(self.cv, data, _rows_with_weight(sample_weight))
-            learned = self._out_of_fold(templates, methods, splits, data)
+            learned = self._out_of_fold(tasks, splits, data)
             tested = np.concatenate([split.test for split in splits])
-            members = fit_all([Task(member, None, None) for member in templates], data, self.n_jobs)
+            members = fit_all(tasks, data, self.n_jobs)
 
         encoder, originals = self._learn_passthrough(data, outputs, seed)
-        columns = self._joined(learned, methods, None if originals is None else originals[tested])
+        columns = self._joined(
+            learned, data.class_count, None if originals is None else originals[tested]
+        )
         final_data = data._replace(X=None).take(tested)._replace(X=columns)
         final = self._fitted_final(final_data, seed)
         self._adopt(
@@ -168,15 +234,12 @@ class Stacking(TransformerMixin, Composite):
             )
         return fit_all([Task(final, None, None)], data, self.n_jobs)[0]
 
-    def _out_of_fold(
-        self, templates: list[Any], methods: list[str], splits: list[Split], data: Data
-    ) -> list[Floats]:
+    def _out_of_fold(self, members: list[Task], splits: list[Split], data: Data) -> list[Floats]:
         """Each member's outputs for the test rows of one split after another."""
-        pairs = zip(templates, methods, strict=True)
-        tasks = [Task(member, split, None, method) for member, method in pairs for split in splits]
+        tasks = [member._replace(split=split) for member in members for split in splits]
         with progress_bar("Stacking", len(tasks), shown=bool(self.verbose)) as progress:
             outputs = iter(run(tasks, data, self.n_jobs, progress))
-        return [np.concatenate([next(outputs) for _ in splits]) for _ in templates]
+        return [np.concatenate([next(outputs) for _ in splits]) for _ in members]
 
     def _outputs(
         self, members: list[Any], methods: list[str], X: Any, classes: NDArray[Any]
@@ -206,20 +269,20 @@ class Stacking(TransformerMixin, Composite):
         )
         return encode_terms(training, seed)
 
-    def _joined(
-        self, learned: list[Floats], methods: list[str], originals: Matrix | None
-    ) -> Matrix:
+    def _joined(self, learned: list[Floats], classes: int, originals: Matrix | None) -> Matrix:
         # Of two classes' probabilities or scores, one says it all.
-        pairs = zip(learned, methods, strict=True)
-        columns = [
-            part[:, None] if method == "predict" else part[:, 1:] if part.shape[1] == 2 else part
-            for part, method in pairs
-        ]
+        columns = [part[:, None] if part.ndim == 1 else part[:, classes == 2 :] for part in learned]
         if originals is None:
             return np.hstack(columns)
         if sparse.issparse(originals):
             return sparse.hstack([*columns, originals], format="csr")
         return np.hstack([*columns, originals])
+
+    @property
+    def _classes(self) -> NDArray[Any]:
+        """None for numbers, or for several flags."""
+        classes = getattr(self, "classes_", _NO_CLASSES)
+        return _NO_CLASSES if isinstance(classes, list) else classes
 
     def _originals(self, table: Table) -> Matrix:
         if (encoder := self.passthrough_) is None:
@@ -228,18 +291,22 @@ class Stacking(TransformerMixin, Composite):
 
     def transform(self, X: Any) -> Matrix:
         """What the final estimator sees: the members' outputs, then any columns passed through."""
-        X, classes = self._conformed(X), getattr(self, "classes_", _NO_CLASSES)
+        X, classes = self._conformed(X), self._classes
         learned = self._outputs(self.estimators_, self.stack_method_, X, classes)
         return self._joined(
-            learned, self.stack_method_, self._originals(as_table(X)) if self.passthrough else None
+            learned, len(classes), self._originals(as_table(X)) if self.passthrough else None
         )
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """Names for the columns of `transform`."""
         self.require_fitted()
-        classes, names = len(getattr(self, "classes_", ())), []
+        classes, names, flags = (
+            len(self._classes),
+            [],
+            len(getattr(self, "classes_", ())) * (not len(self._classes)),
+        )
         for member, method in zip(self._members(), self.stack_method_, strict=True):
-            suffixes = range(classes) if classes > 2 and method != "predict" else [""]
+            suffixes = range(flags or classes * (classes > 2 and method != "predict")) or [""]
             names += [f"{type(self).__name__.lower()}_{member}{suffix}" for suffix in suffixes]
         if self.passthrough_ is not None:
             names += [f"term{at}" for at in range(len(self.passthrough_.extras["terms"]))]
@@ -255,9 +322,7 @@ class Stacking(TransformerMixin, Composite):
 
     def _final(self, method: str, X: Any) -> NDArray[Any]:
         columns = self.transform(X)
-        return outputs_of(
-            self.final_estimator_, columns, method, len(getattr(self, "classes_", ()))
-        )
+        return outputs_of(self.final_estimator_, columns, method, len(self._classes))
 
 
 @parameters
@@ -270,10 +335,13 @@ class StackingClassifier(ClassifierMixin, Stacking):
     _default_final: ClassVar = LogisticRegression
 
     @by_partition
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The final estimator's class for each row."""
-        numbers = self._final("predict", X)
-        return self.classes_[numbers]
+    def predict(self, X: Any, **settings: Any) -> NDArray[Any]:
+        """The final estimator's class for each row. It gets any `settings`."""
+        columns = self.transform(X)
+        numbers = self.final_estimator_.predict(columns, **settings)
+        if len(self._classes):
+            return self.classes_[numbers]
+        return np.column_stack([own[n] for own, n in zip(self.classes_, numbers.T, strict=True)])
 
     @_final_has("predict_proba")  # type: ignore[untyped-decorator]
     @by_partition
@@ -285,7 +353,7 @@ class StackingClassifier(ClassifierMixin, Stacking):
     def decision_function(self, X: Any) -> Floats:
         """The final estimator's score for each class, or for the second of two."""
         scores = self._final("decision_function", X)
-        return scores[:, 1] if scores.shape[1] == 2 else scores
+        return scores[:, 1] if len(self._classes) == 2 else scores
 
 
 @parameters
@@ -296,6 +364,7 @@ class StackingRegressor(RegressorMixin, Stacking):
     _default_final: ClassVar = RidgeCV
 
     @by_partition
-    def predict(self, X: Any) -> Floats:
-        """The final estimator's number for each row."""
-        return self._final("predict", X)
+    def predict(self, X: Any, **settings: Any) -> Any:
+        """The final estimator's number for each row. It gets any `settings`."""
+        columns = self.transform(X)
+        return self.final_estimator_.predict(columns, **settings)

@@ -5,15 +5,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import xlogy
 
+from truewood.errors import InputError
 from truewood.estimators.outputs import Outputs
 from truewood.kernels.keys import values_of
 from truewood.kernels.records import LARGEST, MAX_SET_LEVELS, SET_SPLIT, SQUARED, Floats, Longs
 from truewood.kernels.rollup import add_up_from_leaves, fill_depths
+from truewood.tables.frames import as_table
 from truewood.trees.arrays import Trees
+from truewood.trees.predictor import find_leaves
 
 LEAF, UNDEFINED = -1, -2
 
@@ -142,13 +146,26 @@ class TreeStructure:
         parents[self.children_left[inner]] = parents[self.children_right[inner]] = inner
         return parents
 
+    def apply(self, X: Any) -> Longs:
+        """The leaf that each row of features reaches."""
+        matrix = as_table(X).data
+        if isinstance(matrix, pl.DataFrame) or matrix.shape[1] != self.n_features:
+            raise InputError(f"tree_ takes an array of {self.n_features} features.")
+        return find_leaves(self._tree, matrix, 1)[:, 0].astype(np.int64)
+
+    def decision_path(self, X: Any) -> Any:
+        """A sparse (rows, nodes) matrix with a 1 for each node that a row of features passes."""
+        return self.paths_to(self.apply(X))
+
     def paths_to(self, leaves: NDArray[np.integer[Any]]) -> Any:
         """A sparse (leaves, nodes) matrix with a 1 for each node from the root to each leaf."""
         ends = np.cumsum(np.append(0, self.compute_node_depths()[leaves]))
         visited, places, nodes = np.empty(ends[-1], np.int64), ends[1:] - 1, leaves
         while len(nodes):
             visited[places] = nodes
-            places, nodes = places[nodes > 0] - 1, self._parents[nodes[nodes > 0]]
+            places, nodes = places - 1, self._parents[nodes]
+            if nodes.min() < 0:
+                places, nodes = places[nodes >= 0], nodes[nodes >= 0]
         return sparse.csr_matrix(
             (np.ones_like(visited), visited, ends), (len(leaves), self.node_count)
         )

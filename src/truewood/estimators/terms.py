@@ -16,10 +16,10 @@ from truewood.kernels.records import Floats
 from truewood.tables.frames import as_table
 from truewood.tables.matrix import Matrix, Positions
 from truewood.tables.terms import FEATURE, expand, learn_terms
-from truewood.threads import interruptibly, stretches
+from truewood.threads import each, interruptibly, one_blas_thread, stretches, thread_count
 from truewood.trees.arrays import no_trees
 
-_CELLS_AT_ONCE = 1 << 21
+_CELLS_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 1 << 19, 4096
 
 
 def encode_terms(training: Training, seed: int) -> tuple[Fitted, Floats]:
@@ -110,8 +110,16 @@ class TermModel(TableModel):
 
     def scores(self, matrix: Matrix) -> Floats:
         """(rows, channels)."""
-        blocks = stretches(matrix.shape[0], _CELLS_AT_ONCE // (1 + sum(self.entry.shape)))
-        parts = [self.onward(self.inputs(matrix[block]) @ self.entry) for block in blocks]
+        blocks = stretches(
+            matrix.shape[0],
+            max(_FEWEST_ROWS_AT_ONCE, _CELLS_AT_ONCE // (1 + sum(self.entry.shape))),
+        )
+        with one_blas_thread:
+            parts = each(
+                lambda rows: self.onward(self.inputs(matrix[rows]) @ self.entry),
+                blocks,
+                thread_count(None),
+            )
         return np.vstack(parts or [np.empty((0, self.fitted.outputs.channels))])
 
     def linked(self, scores: Floats) -> Floats:

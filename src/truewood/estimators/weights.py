@@ -22,7 +22,8 @@ def read_weights(sample_weight: Any, rows: int) -> Floats | None:
     if weights.shape != (rows,):
         raise InputError(f"sample_weight.shape == {weights.shape}, expected {(rows,)}!")
     if not (np.isfinite(weights).all() and weights.min() >= 0):
-        raise InputError("Negative values, NaN and infinity are not allowed in sample_weight.")
+        found = "Negative values" if weights.min() < 0 else "NaN or infinity"
+        raise InputError(f"{found} in data passed to `sample_weight`.")
     if not weights.any():
         raise InputError("Sample weights must contain at least one non-zero number.")
     return weights
@@ -52,7 +53,10 @@ def class_weights(
     if isinstance(class_weight, str):
         settings *= outputs.count
     if len(settings) != outputs.count:
-        raise InputError(f"class_weight must be a list of {outputs.count} dicts, one per output.")
+        raise InputError(
+            "The number of elements in class_weight should match number of outputs: give "
+            f"{outputs.count}."
+        )
     weights = np.ones(numbers.shape[1])
     for setting, classes, labels in zip(
         settings, outputs.classes, numbers.astype(np.intp), strict=True

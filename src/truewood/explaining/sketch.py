@@ -18,7 +18,13 @@ from truewood.tables.categories import CategoryColumn
 from truewood.tables.dates import DateColumn
 from truewood.tables.numbers import NumberColumn
 
-_ERRORS = {"squared_error": "MSE", "absolute_error": "MAE", "gini": "Gini", "poisson": "deviance"}
+_ERRORS = {
+    "squared_error": "MSE",
+    "friedman_mse": "MSE",
+    "absolute_error": "MAE",
+    "gini": "Gini",
+    "poisson": "deviance",
+}
 _MOST_LABELS = 3
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -93,10 +93,10 @@ def _bound_children(
         sapling.floors[child], sapling.ceilings[child] = floor, ceiling
         stretch = (widen(sapling.starts[child]), widen(sapling.sizes[child]))
         _, value, _ = value_and_loss(targets, rules, bag, sorting, medians, plane, stretch)
-        middle += value / 2
+        middle += min(max(value, floor), ceiling) / 2
     if direction:
         lower, upper = (left, left + 1) if direction > 0 else (left + 1, left)
-        sapling.ceilings[lower] = sapling.floors[upper] = min(max(middle, floor), ceiling)
+        sapling.ceilings[lower] = sapling.floors[upper] = middle
 
 
 @routine

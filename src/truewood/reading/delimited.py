@@ -159,6 +159,7 @@ class Delimited:
         if data and not any(any(row.fields[len(heading.names) :]) for row in data):
             heading.names.extend([""] * (len(data[0].fields) - len(heading.names)))
         self.heading: Heading = heading
+        self.sample = data
         skipped = lines[: data[0].line - 1] if data else lines
         self._blocks = itertools.chain([first[len("".join(skipped).encode()) :]], blocks)
         self._lines_before = len(skipped)
@@ -207,6 +208,8 @@ class Delimited:
         cells = None
         if plain and not block.may_hold_codes:
             cells = self._quickly(block, schema | plain)
+            if cells is not None and (b"nan" in block.data or b"N" in block.data):
+                cells = cells.with_columns(pl.col(pl.Float64).fill_nan(None))
         if cells is None and (cells := self._quickly(block, schema)) is None:
             cells = self._slowly(block, names)
         if b"'" in block.data:

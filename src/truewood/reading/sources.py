@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
@@ -26,6 +27,8 @@ _BATCH_CELLS = 1 << 21
 _DOUBTFUL_MARKS = {",": "", ";": ",."}
 """By separator. Commas go with decimal points; semicolons, with either kind of decimal mark."""
 _PLAIN = [numbers.Notation()], [numbers.Notation(".")]
+_DECIMALS = re.compile(r"((-?\d+(\.\d+(e-?\d+)?)?)? )*+")
+_SURELY_DECIMAL = re.compile(r"\.(\d\d? |\d{4})")
 
 
 class NotPlainError(Exception):
@@ -53,7 +56,7 @@ class Source:
     def batches(self, *, whole: bool) -> Iterator[pl.DataFrame]:
         """At least one batch. They are text, but for Parquet's own types.
 
-        If the `whole` table is wanted, columns of plain numbers in a large file come as numbers,
+        If the `whole` table is wanted, columns of plain numbers in a text file come as numbers,
         which is faster and smaller. That raises `NotPlainError` if one later holds other things.
         """
         self.notes.clear()
@@ -93,11 +96,15 @@ class Source:
         encoded = streams.utf8_blocks(self._file, self.dialect.encoding, self.name, self.notes)
         text = Delimited(encoded, self.dialect, self.name)
         self.kind, names = f"text separated by {text.separator!r}", self._names(text.heading)
-        plain: dict[str, pl.DataType] = {}
+        plain = self._plain_in_sample(text, names) if condenses else {}
         blocks = itertools.pairwise(itertools.chain(ahead(text.blocks()), [None]))
         for at, (block, following) in enumerate(blocks):
             assert block
-            cells = text.parse(block, names, plain if following else {})
+            cells = text.parse(block, names, plain)
+            is_typed = not all(dtype == pl.String for dtype in cells.dtypes)
+            if is_typed and not following and tidying.may_end_in_closing(cells):
+                cells, is_typed = text.parse(block, names, {}), False
+            plain = plain if at or is_typed else {}
             cells = self._tidy(cells, text.heading, is_first=at == 0, is_last=following is None)
             if at == 0:
                 self._learn_locale(cells, _DOUBTFUL_MARKS.get(text.separator, ","))
@@ -111,14 +118,35 @@ class Source:
             }
             yield cells.with_columns(parsed) if parsed else cells
 
+    def _plain_in_sample(self, text: Delimited, names: list[str]) -> dict[str, pl.DataType]:
+        """The type of each column that starts with numbers which every locale reads alike."""
+        verbatim, plain = namesakes(self.dialect.as_text, names).values(), dict[str, pl.DataType]()
+        for name, fields in zip(
+            names, zip(*(row.fields for row in text.sample), strict=False), strict=False
+        ):
+            written = " ".join(fields) + " "
+            if name not in verbatim and written.strip() and _DECIMALS.fullmatch(written):
+                if _SURELY_DECIMAL.search(written):
+                    plain[name] = pl.Float64()
+                elif "." not in written:
+                    plain[name] = pl.Int64()
+        return plain
+
     def _seeming_plain(self, cells: pl.DataFrame) -> list[str]:
         """The columns that start with numbers which mean the same in every locale."""
         verbatim = namesakes(self.dialect.as_text, cells.columns).values()
-        glances = [glance_at(column) for column in cells if column.name not in verbatim]
+        glances = [
+            glance_at(column)
+            for column in cells
+            if column.name not in verbatim and column.dtype == pl.String
+        ]
         return [g.name for g in glances if len(g) and list(numbers.readings(g)) in _PLAIN]
 
     def _learn_locale(self, cells: pl.DataFrame, doubtful_marks: str) -> None:
-        self.locale = Locale(self.dialect.date_order, self.dialect.decimal, doubtful_marks, cells)
+        is_text = self.kind.startswith("text")
+        self.locale = Locale(
+            self.dialect.date_order, self.dialect.decimal, doubtful_marks, cells, is_text
+        )
 
     def _names(self, heading: Heading) -> list[str]:
         self.notes += heading.notes
@@ -133,7 +161,7 @@ class Source:
         self, cells: pl.DataFrame, heading: Heading, *, is_first: bool, is_last: bool
     ) -> pl.DataFrame:
         closing: list[str] = []
-        if is_last:
+        if is_last and all(dtype == pl.String for dtype in cells.dtypes):
             cells, closing = tidying.without_closing(cells, is_whole=is_first)
         cells, *counts = tidying.without_fillers(cells, heading.names)
         self._fillers = [sum(pair) for pair in zip(self._fillers, counts, strict=True)]

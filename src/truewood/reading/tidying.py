@@ -90,6 +90,13 @@ def _ends_in_note(cells: pl.DataFrame, last: list[str]) -> bool:
     return is_set_apart or is_among_numbers or bool(is_marked)
 
 
+def may_end_in_closing(cells: pl.DataFrame) -> bool:
+    """Whether the last row has a gap or says "total", as every kind of closing row does."""
+    last = cells.row(-1) if len(cells) else [None]
+    words = [field.strip() for field in last if isinstance(field, str)]
+    return None in last or not all(words) or any(map(_TOTAL.fullmatch, words))
+
+
 def without_closing(cells: pl.DataFrame, *, is_whole: bool) -> tuple[pl.DataFrame, list[str]]:
     """A table's last batch, all of it text, without its closing rows; and what those held."""
     held = []

@@ -13,6 +13,7 @@ from truewood.reading.options import Dialect, Hints
 from truewood.text import columns
 from truewood.text.blanks import blanked, placeholder, stripped
 from truewood.text.columns import LABEL, TEXT, Typed
+from truewood.text.numbers import Notation
 from truewood.threads import each, thread_count
 
 _ROWS_WORTH_A_THREAD = 50_000
@@ -63,7 +64,8 @@ def type_columns(cells: Cells, names: list[str] | None = None) -> TypedTable:
         if column.name in verbatim:
             return stripped(column.cast(pl.String)), TEXT, []
         if column.dtype != pl.String:
-            return column, None, []
+            had_point = cells.locale.floats_were_text and column.dtype.is_float()
+            return column, Notation(".").form if had_point else None, []
         typed = columns.guess(column, cells.locale)
         return blanked(typed.values, marks), typed.form, _findings_of(column, typed)
 

@@ -1,6 +1,6 @@
 """The runner: fit this estimator on these rows with this seed, and predict those rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,9 +11,10 @@ from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from truewood.errors import InputError
+from truewood.errors import InputError, InputTypeError
 from truewood.resampling import cluster
 from truewood.resampling.data import Data, Split, take_rows
+from truewood.tables.matrix import Positions
 from truewood.threads import allowing, each, thread_count
 
 Job = TypeVar("Job")
@@ -31,6 +32,7 @@ class Task(NamedTuple):
     seed: int | None  # for each `random_state` that is None
     method: str = "predict"
     reseeds: bool = False  # the seed also replaces those that were set
+    arguments: Mapping[str, Any] | None = None  # for `fit`, in place of the data's own
 
 
 def seeded(estimator: Any, seed: int, *, anew: bool = False) -> Any:
@@ -59,17 +61,35 @@ def fit_arguments(estimator: Any, data: Data) -> dict[str, Any]:
     taken = {name: values for name, values in given.items() if has_fit_parameter(estimator, name)}
     taken |= {} if tuned is None else fit_arguments(tuned, data)
     if data.weights is not None and not any(name.endswith("sample_weight") for name in taken):
-        raise InputError(f"{type(estimator).__name__} doesn't support sample_weight.")
+        raise InputTypeError(
+            f"{type(estimator).__name__} doesn't support sample_weight, so a model that holds it "
+            "does not support sample weights either."
+        )
     return taken
+
+
+def arguments_at(arguments: Mapping[str, Any], rows: int, kept: Positions | None) -> dict[str, Any]:
+    """Some arguments of `fit`, for the `kept` rows. Those with a value for each row are cut."""
+    return {
+        name: take_rows(value, kept)
+        if kept is not None and np.shape(value)[:1] == (rows,)
+        else value
+        for name, value in arguments.items()
+    }
 
 
 def fit_task(task: Task, data: Data) -> Any:
     """A fitted copy of the task's estimator."""
-    data = data if task.split is None else data.take(task.split.train)
+    rows, data = len(data.truth), data if task.split is None else data.take(task.split.train)
     # With one class to learn from there is one possible answer, and many estimators refuse to fit.
     model = DummyClassifier() if data.class_count and np.ptp(data.truth) == 0 else task.estimator
     model = clone(model) if task.seed is None else seeded(model, task.seed, anew=task.reseeds)
-    return model.fit(data.X, data.y, **fit_arguments(model, data))
+    if task.arguments is None or isinstance(model, DummyClassifier):
+        arguments = fit_arguments(model, data)
+    else:
+        arguments = arguments_at(task.arguments, rows, task.split.train if task.split else None)
+    model.fit(data.X, data.y, **arguments)
+    return model
 
 
 def _numbers_of(given: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.intp]:
@@ -86,6 +106,16 @@ def outputs_of(
     """What a method gives: a value for each row, or else a column for each class. A class that the
     model never met gets no probability, or its lowest score. The model knows the classes by their
     numbers, unless `labels` are given."""
+    if not class_count:
+        # A number for each row, or for each of its flags.
+        found = getattr(model, method)(X)
+        is_by_flag = isinstance(found, list) and method == "predict_proba"
+        found = (
+            np.column_stack([own[:, 1:].sum(axis=1) for own in found])
+            if is_by_flag
+            else np.asarray(found)
+        )
+        return found[:, 0] if found.shape[1:] == (1,) else found
     if method == "predict":
         predicted = np.asarray(model.predict(X)).reshape(-1)
         return predicted if labels is None else _numbers_of(predicted, labels)

@@ -29,6 +29,7 @@ from truewood.resampling.data import Data, Split
 from truewood.resampling.designs import single
 from truewood.resampling.metrics import LOGGED_RMSE, Answers, Metric
 from truewood.resampling.scorers import as_metric
+from truewood.resampling.units import renumber
 from truewood.search.expedition import Expedition, held_out
 from truewood.search.families import FAMILIES, Size
 from truewood.tables.frames import as_table
@@ -92,6 +93,9 @@ class Auto(Composite):
         check_parameters(self, {"verbose": [*ALLOWED["verbose"], NONE]})
         deadline = Deadline(self.budget or (None if self.max_trials else _USUAL_BUDGET))
         data, outputs = read_data(X, y, sample_weight, groups, time, for_classes=self._for_classes)
+        if data.class_count > len(present := np.unique(data.truth)):
+            outputs = replace(outputs, classes=[outputs.classes[0][present]])
+            data = data._replace(truth=renumber(data.truth), class_count=len(present))
         default = "brier" if self._for_classes else "rmse"
         metric = as_metric(self.metric or default, for_classes=self._for_classes)
         if metric.name == "rmsle" and data.truth.min() < 0:

@@ -124,7 +124,7 @@ def rebuild_estimator(description: dict[str, Any], tensors: Tensors, prefix: str
         _check_voters(members, state)
     if spread := state.get("spread_"):
         require(is_sound(spread), "its intervals have all their parts")
-    if "final_estimator_" in state and "classes_" in state:
+    if "final_estimator_" in state and isinstance(state.get("classes_"), np.ndarray):
         numbers = state["final_estimator_"].classes_
         require(
             np.isin(numbers, range(len(state["classes_"]))).all(), "a stack's classes are known"

@@ -29,11 +29,13 @@ class Locale:
     doubtful_marks: str = ","
     """Those that, before three digits, this kind of source could mean either way."""
     neighbours: pl.DataFrame = field(default_factory=pl.DataFrame)
+    floats_were_text: bool = False
+    """Whether any floats among the neighbours were written with a decimal point."""
 
     @cached_property
     def _shown_decimal(self) -> str | None:
         """The decimal mark of the columns that leave no doubt, if they agree."""
-        marks = set()
+        marks = {"."} if self.floats_were_text and pl.Float64 in self.neighbours.dtypes else set()
         for column in self.neighbours.head(_ROWS_OF_EVIDENCE):
             if column.dtype == pl.String and numbers.readings(glance_at(column)):
                 found = list(numbers.readings(values_of(column)))
