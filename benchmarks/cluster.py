@@ -33,10 +33,10 @@ def study(_):
         with workers(count), joblib.parallel_config(backend="dask"):
             tw.seed_study(forest, problem.frame[:200], problem.y[:200], splits=4)
             start = time.perf_counter()
-            tw.seed_study(forest, problem.frame, problem.y, splits=50, seeds=3)
+            tw.seed_study(forest, problem.frame, problem.y, splits=50, seeds=6)
             seconds[f"{count} worker s"] = time.perf_counter() - start
     speed = seconds["1 worker s"] / seconds["2 worker s"]
-    print_table("A seed study", {"150 forests": {**seconds, "speed-up": speed}})
+    print_table("A seed study", {"300 forests": {**seconds, "speed-up": speed}})
 
 
 def peak_megabytes():

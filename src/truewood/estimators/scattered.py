@@ -229,6 +229,8 @@ def fit_scattered(forest: Any, X: Any, y: Any, **unsupported: Any) -> Fitted:
     start = _Reading(Schema([], True), *_outputs_of(forest, list(censuses)), rows, [])
     samples = [task(_sampled)(*own) for own in zip(parts, rows, strict=True)]
     held = task(_learn_reading)(samples, task(_Held(start)).reading, seed).persist()
+    # Waiting for it lets each partition go. Otherwise all would be kept for the trees' pass.
+    schema = held.reading.schema.compute()
 
     seeds, threads, twin = (
         tree_seeds(seed, forest.n_estimators).tolist(),
@@ -258,4 +260,4 @@ def fit_scattered(forest: Any, X: Any, y: Any, **unsupported: Any) -> Fitted:
                 for at, bundle in enumerate(wave)
             )
         )
-    return Fitted(held.reading.schema.compute(), start.outputs, join(trees), seed)
+    return Fitted(schema, start.outputs, join(trees), seed)
