@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import sklearn
 from scipy import sparse
 from sklearn import ensemble
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -11,8 +12,15 @@ from sklearn.datasets import (
     load_iris,
     make_classification,
     make_friedman1,
+    make_multilabel_classification,
 )
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, SGDClassifier
+from sklearn.linear_model import (
+    LinearRegression,
+    LogisticRegression,
+    Ridge,
+    RidgeClassifier,
+    SGDClassifier,
+)
 from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -236,3 +244,31 @@ def test_scikit_learns_voting_and_bagging_take_our_estimators(shop):
         for _, member in members:
             bagging = getattr(ensemble, "Bagging" + kind)(member, 5, random_state=0)
             assert bagging.fit(numbers, y).score(numbers, y) > 0.5
+
+
+def test_adaboosts_staged_score_ends_at_its_score(shop):
+    X, y = shop.drop("dear"), shop["dear"]
+    model = tw.AdaBoostClassifier(n_estimators=4).fit(X.drop("price"), y)
+    assert list(model.staged_score(X, y))[-1] == model.score(X, y)
+
+
+def test_a_stack_of_several_flags_matches_scikit_learns():
+    X, flags = make_multilabel_classification(200, n_classes=3, random_state=0)
+    members = [("near", KNeighborsClassifier()), ("ridge", RidgeClassifier())]
+    ours, theirs = (
+        home.StackingClassifier(members, KNeighborsClassifier(), cv=3).fit(X, flags)
+        for home in (tw, ensemble)
+    )
+    np.testing.assert_allclose(ours.transform(X), theirs.transform(X))
+    np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
+
+
+def test_a_stack_routes_weights_only_to_the_members_that_ask(random):
+    X, y, weights = random.normal(size=(60, 2)), random.normal(size=60), random.integers(0, 9, 60)
+    with sklearn.config_context(enable_metadata_routing=True):
+        members = [
+            (str(asks), Ridge().set_fit_request(sample_weight=asks)) for asks in (True, False)
+        ]
+        weighted, plain = tw.StackingRegressor(members).fit(X, y, weights).estimators_
+    np.testing.assert_allclose(weighted.coef_, Ridge().fit(X, y, weights).coef_)
+    np.testing.assert_allclose(plain.coef_, Ridge().fit(X[weights > 0], y[weights > 0]).coef_)

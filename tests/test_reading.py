@@ -296,3 +296,11 @@ def test_a_no_break_space_in_a_key_or_a_label_is_a_space(read):
     rows = "".join(f"order {at},New York\n" for at in range(30))
     hard = rows.replace(" ", "\N{NO-BREAK SPACE}")
     assert read(f"key,city\n{hard}").equals(read(f"key,city\n{rows}"))
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [("9,1.5", (9, 1.5)), ("9,NaN", (9, None)), ("9.5,?", (9.5, None)), ("009,1", ("009", 1.0))],
+)
+def test_a_row_past_the_sample_can_still_change_plain_columns(read, last, expected):
+    assert read("a,b\n" + "1,2.25\n" * 300 + last).row(-1) == expected

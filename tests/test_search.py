@@ -177,3 +177,8 @@ def test_the_network_learns_as_well_as_scikit_learns():
     images, digits = load_digits(return_X_y=True)
     model = tw.NetworkClassifier(random_state=0).fit(images[::2], digits[::2])
     assert model.score(images[1::2], digits[1::2]) > 0.95
+
+
+def test_a_few_large_groups_still_give_an_interval():
+    auto = tw.AutoRegressor(max_trials=1, random_state=0).fit(X, y, groups=np.arange(400) % 4)
+    assert auto.verdict_["low"] < auto.score_ < auto.verdict_["high"]

@@ -144,3 +144,12 @@ def test_verbose_draws_a_bar_on_standard_error(data, capsys):
     tw.RandomForestRegressor(7, verbose=1).fit(*data)
     printed = capsys.readouterr()
     assert ("7/7" in printed.err, printed.out) == (True, "")
+
+
+def test_the_rows_that_a_tree_drew_give_its_roots_mean(random):
+    X, y = random.normal(size=(50, 2)), random.normal(size=50)
+    forest = tw.RandomForestRegressor(3, max_samples=30).fit(X, y)
+    for tree, rows in zip(forest, forest.estimators_samples_, strict=True):
+        assert (len(rows), tree.tree_.value[0, 0, 0]) == (30, pytest.approx(y[rows].mean()))
+        assert np.array_equal(tree.tree_.apply(X), tree.apply(X))
+    assert not hasattr(forest.fit(X, y, random.random(50)), "estimators_samples_")

@@ -136,8 +136,7 @@ class Outputs:
         if self.count > 1:
             raise InputError(
                 f"y should be a 1d array, but has {self.count} columns. Take them one at a time, "
-                "as "
-                "scikit-learn's MultiOutputRegressor and MultiOutputClassifier do."
+                "as scikit-learn's MultiOutputRegressor and MultiOutputClassifier do."
             )
 
     def require_room(self, rows: int) -> None:

@@ -1,23 +1,20 @@
 """Stacking: a final estimator learns from what the members predict for rows they have not seen."""
 
-from collections import Counter
-from dataclasses import field
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn import get_config
 from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.utils import Bunch, get_tags
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
-from truewood.errors import InputError, listing
+from truewood.errors import InputError
 from truewood.estimators.base import Fitted, draw_seed, member_seeds, parameters
-from truewood.estimators.composite import Composite, is_estimator, read_data
+from truewood.estimators.composite import read_data
+from truewood.estimators.members import NamedMembers, rows_with_weight
 from truewood.estimators.outputs import Outputs
 from truewood.estimators.settings import check_parameters
 from truewood.estimators.terms import encode_terms, terms_of
@@ -28,7 +25,6 @@ from truewood.resampling.data import Data, Split
 from truewood.resampling.given import folds_from
 from truewood.resampling.runner import (
     Task,
-    arguments_at,
     fit_all,
     fit_arguments,
     outputs_of,
@@ -36,7 +32,7 @@ from truewood.resampling.runner import (
     seeded,
 )
 from truewood.tables.frames import Table, as_table
-from truewood.tables.matrix import Matrix, Positions
+from truewood.tables.matrix import Matrix
 from truewood.tables.partitioned import by_partition
 
 _METHODS = ("predict_proba", "decision_function", "predict")
@@ -44,79 +40,17 @@ _RIDGE_PENALTIES = np.array([0.1, 1.0, 10.0])
 _NO_CLASSES = np.empty(0)
 
 
-def _rows_with_weight(sample_weight: Any) -> Positions | None:
-    """The positions of the rows that take part, unless all do."""
-    weights = np.asarray(1 if sample_weight is None else sample_weight)
-    return None if weights.all() else np.flatnonzero(weights)
-
-
-def _is_named(entry: Any) -> bool:
-    return isinstance(entry, tuple | list) and len(entry) == 2 and isinstance(entry[0], str)
-
-
 def _final_has(method: str) -> Any:
     return available_if(lambda stack: getattr(stack._final_template(), method))
 
 
 @parameters
-class Stacking(TransformerMixin, Composite):
+class Stacking(TransformerMixin, NamedMembers):
     """The members are refitted on all the rows, once the final estimator has learned from folds."""
 
-    estimators: Any = field(kw_only=False)
-    final_estimator: Any = field(default=None, kw_only=False)
     cv: Any = None
     passthrough: bool = False
     verbose: int = 0
-
-    _default_final: ClassVar[type]
-
-    def _entries(self) -> list[Any]:
-        """The well-formed entries of `estimators`. Any others are refused by `fit`."""
-        listed = self.estimators if isinstance(self.estimators, list | tuple) else []
-        return list(filter(_is_named, listed))
-
-    def _members(self) -> dict[str, Any]:
-        return {name: member for name, member in self._entries() if member != "drop"}
-
-    def _templates(self) -> list[Any]:
-        return list(self._members().values())
-
-    def _final_template(self) -> Any:
-        return self._default_final() if self.final_estimator is None else self.final_estimator
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters; if `deep`, also each member and its own, as `name__parameter`."""
-        found: dict[str, Any] = super().get_params(deep)
-        for name, member in self._entries() if deep else []:
-            own = member.get_params() if is_estimator(member) else {}
-            found |= {name: member, **{f"{name}__{key}": value for key, value in own.items()}}
-        return found
-
-    def set_params(self, **settings: Any) -> Self:
-        """Set parameters, members by their names, and the members' parameters."""
-        self.estimators = settings.pop("estimators", self.estimators)
-        if settings.keys() & dict(self._entries()):
-            self.estimators = [(name, settings.pop(name, old)) for name, old in self.estimators]
-        return super().set_params(**settings)
-
-    def _check_members(self) -> None:
-        names = [name for name, _ in self._entries()]
-        if not self._members() or len(names) != len(self.estimators):
-            raise InputError(
-                "Invalid 'estimators' attribute, which must be a list of (name, estimator) pairs, "
-                f"not all of them 'drop'. Got {self.estimators!r}."
-            )
-        counts = Counter([*names, *self.get_params(deep=False)])
-        if unfit := [name for name in dict.fromkeys(names) if counts[name] > 1 or "__" in name]:
-            raise InputError(
-                "A member's name must be unique, hold no '__' and not be a parameter of the stack. "
-                f"Rename {listing(unfit)}."
-            )
-        for name, member in self._members().items():
-            # A regressor's numbers are as good a column as any for the final classifier.
-            if not (self._for_classes and is_estimator(member)):
-                self._check_member(member, f"The member {name!r}")
-        self._check_member(self._final_template(), "final_estimator")
 
     def _method_of(self, name: str, member: Any) -> str:
         asked = getattr(self, "stack_method", "predict")
@@ -124,39 +58,6 @@ class Stacking(TransformerMixin, Composite):
             if hasattr(member, method):
                 return method
         raise InputError(f"The member {name!r} does not implement the method {asked}.")
-
-    def get_metadata_routing(self) -> Any:
-        """`groups` and `time` are the stack's own; anything else goes to whichever member asks."""
-        router = MetadataRouter(owner=self).add_self_request(self)
-        for name, member in self._members().items():
-            router.add(
-                **{name: member}, method_mapping=MethodMapping().add(caller="fit", callee="fit")
-            )
-        mapping = MethodMapping().add(caller="predict", callee="predict")
-        return router.add(final_estimator_=self._final_template(), method_mapping=mapping)
-
-    def _routed(self, X: Any, given: dict[str, Any], extra: dict[str, Any]) -> list[Any]:
-        """Each member's arguments under scikit-learn's metadata routing; or else None for each."""
-        if not get_config()["enable_metadata_routing"]:
-            if extra:
-                raise InputError(
-                    f"Passing {listing(extra)} is only supported if enable_metadata_routing=True."
-                )
-            return [None] * len(self._members())
-        own = {name: given[name] for name in ("groups", "time") if given[name] is not None}
-        routed = process_routing(self, "fit", sample_weight=given["sample_weight"], **extra)
-        rows, kept = as_table(X).shape[0], _rows_with_weight(given["sample_weight"])
-        return [
-            arguments_at(
-                {
-                    **{n: v for n, v in own.items() if has_fit_parameter(member, n)},
-                    **routed[name]["fit"],
-                },
-                rows,
-                kept,
-            )
-            for name, member in self._members().items()
-        ]
 
     def fit(
         self,
@@ -199,7 +100,7 @@ class Stacking(TransformerMixin, Composite):
                 Task(seeded(m, own), None, None, method, arguments=given)
                 for m, own, method, given in plans
             ]
-            splits = folds_from(self.cv, data, _rows_with_weight(sample_weight))
+            splits = folds_from(self.cv, data, rows_with_weight(sample_weight))
             learned = self._out_of_fold(tasks, splits, data)
             tested = np.concatenate([split.test for split in splits])
             members = fit_all(tasks, data, self.n_jobs)

@@ -67,8 +67,7 @@ class SeedStudy(Displayed):
             return f"Seed luck is {share:.0%} of the variance, and is worth reducing. {averaging}"
         return (
             f"Split luck is {1 - share:.0%} of the variance, so more seeds would gain little. "
-            "Judge "
-            "on many splits, as compare does; only more rows make the score itself surer."
+            "Judge on many splits, as compare does; only more rows make the score itself surer."
         )
 
     def to_dict(self) -> dict[str, Any]:

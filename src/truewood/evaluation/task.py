@@ -63,8 +63,8 @@ def _check_classes(target: pl.Series, rows: int) -> None:
     if count > min(_MOST_CLASSES, len(target) // 2):
         raise InputError(
             f"The target {target.name!r} has {count:,} different values in {len(target):,} rows: "
-            "too many "
-            f"to be classes, of which there can be {_MOST_CLASSES:,} and one for every two rows."
+            f"too many to be classes, of which there can be {_MOST_CLASSES:,} and one for every "
+            "two rows."
         )
     check_limit(
         count * rows, MOST_ROWS_TIMES_CLASSES, "The table", "rows times classes", "Give --sample N."

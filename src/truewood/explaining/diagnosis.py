@@ -60,14 +60,14 @@ class Diagnosis(Displayed):
         """How much it errs, in words."""
         error, counts = self._figure(self.error), np.array(self.confusion)
         if not self.classes:
-            return f"On {self.rows:,} rows that it had not seen, it was off by {error} on average."
+            return f"On {self.rows:,} test rows, it was off by {error} on average."
         np.fill_diagonal(counts, 0)
         actual, predicted = np.unravel_index(counts.argmax(), counts.shape)
         commonest = (
             f" Most often it took {self.classes[actual]!r} for {self.classes[predicted]!r}: "
             f"{counts.max():,} rows."
         )
-        opening = f"Of {self.rows:,} rows that it had not seen, it got {error} wrong."
+        opening = f"Of {self.rows:,} test rows, it got {error} wrong."
         return opening + commonest * bool(counts.any())
 
     def tabulated(self) -> list[list[str]]:

@@ -24,14 +24,16 @@ from truewood.evaluation.comparison import Comparison
 from truewood.evaluation.marking import answers_from
 from truewood.kernels.records import Floats
 from truewood.progress import progress_bar
+from truewood.reading.cells import announce
 from truewood.resampling.cluster import sending_once
 from truewood.resampling.data import Data, Split
 from truewood.resampling.designs import single
 from truewood.resampling.metrics import LOGGED_RMSE, Answers, Metric
 from truewood.resampling.scorers import as_metric
 from truewood.resampling.units import renumber
-from truewood.search.expedition import Expedition, held_out
+from truewood.search.expedition import Expedition
 from truewood.search.families import FAMILIES, Size
+from truewood.search.planning import held_out
 from truewood.tables.frames import as_table
 from truewood.tables.partitioned import by_partition
 from truewood.tables.schema import Schema
@@ -126,7 +128,6 @@ class Auto(Composite):
                 learned,
                 outer or held_out(data, seed),
                 LOGGED_RMSE if is_logged else metric,
-                self._checked_families(),
                 budget,
                 seed,
                 self.n_jobs,
@@ -137,7 +138,7 @@ class Auto(Composite):
             ) as progress:
                 sample = Size(min(len(data.truth), MOST_ROWS), learned.X.shape[1], 1)
                 pause += 2 * sample.boosting_cost * wants_intervals(self)
-                expedition.explore(self.max_trials, pause, progress)
+                expedition.explore(self._checked_families(), self.max_trials, pause, progress)
             self._adopt(data.X, outputs, is_logged_=is_logged, trials_=expedition.leaderboard())
             self._take_members(expedition)
             self._judge(expedition, data, metric)
@@ -146,6 +147,8 @@ class Auto(Composite):
             yield expedition
             expedition.finish()
             self._take_members(expedition)
+        if self.interrupted_:
+            announce(["The search was interrupted. The model is the best blend found until then."])
 
     def _take_members(self, expedition: Expedition) -> None:
         self.weights_ = np.array([share for share, _ in expedition.members])

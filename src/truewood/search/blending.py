@@ -15,6 +15,7 @@ from truewood.resampling.scorers import Scorer
 from truewood.search.trials import Trial
 
 _STEPS, _CANDIDATES, _MOST_MEMBERS = 20, 10, 8
+_LEADERS = {"boosting": 3, "network": 3}
 _SMOOTHER = {"accuracy": "brier", "auc": "log_loss", "r2": "rmse", "precision": "brier"}
 """A score that moves in steps is chased into its noise, so a smooth relative stands in for it."""
 
@@ -65,22 +66,25 @@ def loss_of(metric: Metric, tested: Data, outputs: Floats) -> float:
     return float(np.nan_to_num(-metric.sign * score_of(metric, tested, outputs), nan=np.inf))
 
 
+def contenders(trials: Sequence[Trial]) -> list[Trial]:
+    """The trials worth trying in a blend, best first. The best few of each family come before any
+    others, since a weak model of another kind adds more than a twin does."""
+    ranked, rivals = sorted(trials, key=lambda trial: (trial.loss, trial.number)), Counter[str]()
+    leaders = []
+    for trial in ranked:
+        rivals[family := trial.idea.family] += 1
+        if rivals[family] <= _LEADERS.get(family, 1):
+            leaders.append(trial)
+    chosen = list(dict.fromkeys(leaders + ranked))[:_CANDIDATES]
+    return [trial for trial in ranked if trial in chosen]
+
+
 def blend_of(trials: Sequence[Trial], metric: Metric, tested: Data) -> list[tuple[float, Trial]]:
     """Trials and their shares, the largest first."""
-    ranked = sorted(trials, key=lambda trial: trial.loss)
-    rivals: Counter[str] = Counter()
-    places = {}
-    for trial in ranked:
-        rivals[trial.idea.family] += 1
-        places[trial] = rivals[trial.idea.family]
-    # The best of each family, since a weak model of another kind adds more than a twin does.
-    candidates = sorted(
-        ranked,
-        key=lambda t: (places[t] > 1 + 2 * (t.idea.family in ("boosting", "network")), t.loss),
-    )[:_CANDIDATES]
+    ranked = contenders(trials)
     picks, total, losses = [ranked[0]], ranked[0].outputs, [ranked[0].loss]
     for count in range(2, _STEPS + 1 if len(ranked) > 1 else 0):
-        allowed = candidates if len(set(picks)) < _MOST_MEMBERS else list(dict.fromkeys(picks))
+        allowed = ranked if len(set(picks)) < _MOST_MEMBERS else list(dict.fromkeys(picks))
         tried = [loss_of(metric, tested, (total + trial.outputs) / count) for trial in allowed]
         picks.append(allowed[int(np.argmin(tried))])
         total = total + picks[-1].outputs

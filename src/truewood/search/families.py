@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib import resources
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from truewood.search import spaces
 from truewood.search.spaces import Range
 
 _MUTATION, _SHARE_AT_RANDOM = 0.2, 0.25
+_DRAWS_PER_IDEA = 10
 
 
 class Family(NamedTuple):
@@ -74,21 +75,44 @@ def at_random(families: Sequence[str], random: np.random.Generator) -> Idea:
     return Idea(name, {key: own(random.random()) for key, own in FAMILIES[name].space.items()})
 
 
-def offspring(
-    parents: Sequence[tuple[float, Idea]], families: Sequence[str], random: np.random.Generator
-) -> Iterator[Idea]:
-    """Ideas near those of the blend, drawn by their shares in it; and now and then any other."""
-    while True:
+class Inventor:
+    """Gives ideas that have not been tried: the portfolio's, and then variations on a blend."""
+
+    def __init__(self, families: Sequence[str], seed: int) -> None:
+        self._families, self._random = families, np.random.default_rng(seed)
+        self._portfolio = (idea for idea in portfolio() if idea.family in families)
+        self._seen: set[str] = set()
+
+    @property
+    def count(self) -> int:
+        """How many it has given."""
+        return len(self._seen)
+
+    def _offspring(self, parents: Sequence[tuple[float, Idea]]) -> Idea:
+        """Near a parent that is drawn by its share; or now and then, anywhere."""
+        random = self._random
         if not parents or random.random() < _SHARE_AT_RANDOM:
-            yield at_random(families, random)
-            continue
+            return at_random(self._families, random)
         shares = np.array([share for share, _ in parents])
-        _, (name, settings) = parents[random.choice(len(parents), p=shares / shares.sum())]
-        moved = (
-            (key, own(float(np.clip(random.normal(own.place_of(settings[key]), _MUTATION), 0, 1))))
-            for key, own in FAMILIES[name].space.items()
-        )
-        yield Idea(name, dict(moved))
+        _, (family, settings) = parents[random.choice(len(parents), p=shares / shares.sum())]
+        moved = {
+            name: own(float(np.clip(random.normal(own.place_of(settings[name]), _MUTATION), 0, 1)))
+            for name, own in FAMILIES[family].space.items()
+        }
+        return Idea(family, moved)
+
+    def ideas(self, most: int, parents: Sequence[tuple[float, Idea]]) -> list[tuple[int, Idea]]:
+        """Each with its number. There are fewer if the space is nearly used up."""
+        found: list[tuple[int, Idea]] = []
+        for _ in range(_DRAWS_PER_IDEA * most):
+            if (
+                len(found) < most
+                and repr(idea := next(self._portfolio, None) or self._offspring(parents))
+                not in self._seen
+            ):
+                self._seen.add(repr(idea))
+                found.append((self.count, idea))
+        return found
 
 
 class Size(NamedTuple):

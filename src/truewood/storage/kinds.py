@@ -83,8 +83,7 @@ def storable_name(estimator: Any) -> str:
             return name
     raise InputError(
         f"A model that holds a {kind.__name__} (from {kind.__module__.partition('.')[0]}) cannot "
-        "be "
-        "saved. A model file takes truewood's estimators, and scikit-learn's linear models, "
+        "be saved. A model file takes truewood's estimators, and scikit-learn's linear models, "
         "scalers, dummies and pipelines of those. Replace it, or use pickle."
     )
 
