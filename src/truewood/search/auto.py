@@ -172,8 +172,9 @@ class Auto(Composite):
                 self.score_ = self.verdict_["score"]
 
     def _calibrate(self, expedition: Expedition, data: Data, seed: int) -> None:
-        held, inner = expedition.outer.test, expedition.out_of_fold
-        rows = np.append(expedition.tested_rows, held)
+        tested, firsts = np.unique(expedition.tested_rows, return_index=True)
+        held, inner = expedition.outer.test, expedition.out_of_fold[firsts]
+        rows = np.append(tested, held)
         if len(rows) < FEWEST_ERRORS:
             raise InputError(f"Intervals need at least {FEWEST_ERRORS} rows to calibrate on.")
         outer = self._outputs(data.take(held).X) if len(held) else np.empty(0)

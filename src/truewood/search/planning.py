@@ -1,5 +1,7 @@
 """How a search shares out its rows, and the time for its last fits."""
 
+import math
+
 import numpy as np
 
 from truewood.errors import InputError
@@ -14,7 +16,8 @@ LONGEST_TRIAL = 0.3
 """As a share of the budget."""
 _HELD_SHARE, _MOST_HELD_ROWS, _FEWEST_ROWS_TO_HOLD_ANY = 0.15, 10_000, 10
 _MOST_TESTED_ROWS, _FAIR_ROWS = 150_000, 4000
-_TRIALS_WORTH_ANOTHER_FOLD = 60
+_TRIALS_PER_FOLD, _MOST_REPEATS = 9, 3
+"""More time buys folds as fast as trials. Trials alone would chase the noise of too few rows."""
 _EFFORTS_TRIED = 20
 
 
@@ -53,17 +56,17 @@ def inner_splits(
 ) -> list[Split]:
     """As many folds of the `searched` rows as leave time for a fair number of trials; and of only
     a sample, if a trial on them all would take too long."""
-    rows, folds = searched, FOLDS * _FAIR_ROWS / len(searched)
+    rows, folds = searched, FOLDS * min(1, _FAIR_ROWS / len(searched))
     if budget:
         trials = budget / Size.of(data)._replace(rows=len(rows)).boosting_cost
         if (affordable := max(int(len(rows) * trials * LONGEST_TRIAL), _FAIR_ROWS)) < len(rows):
             rows = np.sort(np.random.default_rng(seed).choice(rows, affordable, replace=False))
         folds = min(
-            trials * slots / _TRIALS_WORTH_ANOTHER_FOLD, FOLDS * _MOST_TESTED_ROWS / len(rows)
+            math.sqrt(trials * slots / _TRIALS_PER_FOLD), FOLDS * _MOST_TESTED_ROWS / len(rows)
         )
     some = data._replace(X=None).take(rows)
     design = (
-        folded(some, seed, repeats=1)
+        folded(some, seed, repeats=min(math.ceil(folds / FOLDS), _MOST_REPEATS))
         if some.moments is None
         else forward(some.moments, some.groups, FOLDS)
     )
