@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.metrics import r2_score
 
 from truewood.errors import InputError
@@ -32,9 +31,9 @@ from truewood.kernels.records import Floats, Ints, Longs, Sampling
 from truewood.progress import progress_bar
 from truewood.tables.matrix import Matrix
 from truewood.tables.partitioned import is_partitioned
-from truewood.threads import each, thread_count
+from truewood.threads import thread_count
 from truewood.trees.arrays import Trees, join
-from truewood.trees.predictor import sum_predictions
+from truewood.trees.predictor import find_paths, sum_predictions
 
 
 @parameters
@@ -232,9 +231,8 @@ class Forest(TreeModel):
 
     def decision_path(self, X: Any) -> tuple[Any, Longs]:
         """A sparse matrix of the nodes that each row passes, and where each tree's nodes start."""
-        leaves, threads = self.apply(X).T, thread_count(self.n_jobs)
-        paths = each(lambda at: self._structure(at).paths_to(leaves[at]), range(len(self)), threads)
-        return sparse.hstack(paths, format="csr"), self.fitted.trees.starts[0].copy()
+        trees = self.fitted.trees
+        return find_paths(trees, self._features(X), self.n_jobs), trees.starts[0].copy()
 
     def predict_members(self, X: Any) -> Any:
         """Each tree's answer: (trees, rows) numbers, or (trees, rows, classes) probabilities."""

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.special import xlogy
 
 from truewood.errors import InputError
@@ -16,8 +15,9 @@ from truewood.kernels.keys import values_of
 from truewood.kernels.records import LARGEST, MAX_SET_LEVELS, SET_SPLIT, SQUARED, Floats, Longs
 from truewood.kernels.rollup import add_up_from_leaves, fill_depths
 from truewood.tables.frames import as_table
+from truewood.tables.matrix import Matrix
 from truewood.trees.arrays import Trees
-from truewood.trees.predictor import find_leaves
+from truewood.trees.predictor import find_leaves, find_paths
 
 LEAF, UNDEFINED = -1, -2
 
@@ -140,35 +140,19 @@ class TreeStructure:
             gains * self._impurity_factor / self.weighted_n_node_samples[0], np.float64
         )
 
-    @cached_property
-    def _parents(self) -> Longs:
-        parents, inner = np.full(self.node_count, LEAF), np.flatnonzero(self._inner)
-        parents[self.children_left[inner]] = parents[self.children_right[inner]] = inner
-        return parents
-
-    def apply(self, X: Any) -> Longs:
-        """The leaf that each row of features reaches."""
+    def _features(self, X: Any) -> Matrix:
         matrix = as_table(X).data
         if isinstance(matrix, pl.DataFrame) or matrix.shape[1] != self.n_features:
             raise InputError(f"tree_ takes an array of {self.n_features} features.")
-        return find_leaves(self._tree, matrix, 1)[:, 0].astype(np.int64)
+        return matrix
+
+    def apply(self, X: Any) -> Longs:
+        """The leaf that each row of features reaches."""
+        return find_leaves(self._tree, self._features(X), 1)[:, 0].astype(np.int64)
 
     def decision_path(self, X: Any) -> Any:
         """A sparse (rows, nodes) matrix with a 1 for each node that a row of features passes."""
-        return self.paths_to(self.apply(X))
-
-    def paths_to(self, leaves: NDArray[np.integer[Any]]) -> Any:
-        """A sparse (leaves, nodes) matrix with a 1 for each node from the root to each leaf."""
-        ends = np.cumsum(np.append(0, self.compute_node_depths()[leaves]))
-        visited, places, nodes = np.empty(ends[-1], np.int64), ends[1:] - 1, leaves
-        while len(nodes):
-            visited[places] = nodes
-            places, nodes = places - 1, self._parents[nodes]
-            if nodes.min() < 0:
-                places, nodes = places[nodes >= 0], nodes[nodes >= 0]
-        return sparse.csr_matrix(
-            (np.ones_like(visited), visited, ends), (len(leaves), self.node_count)
-        )
+        return find_paths(self._tree, self._features(X), 1)
 
     def pruning_path(self) -> tuple[Floats, Floats]:
         """Each `ccp_alpha` at which the weakest link goes, and the leaves' impurity after it.

@@ -74,7 +74,7 @@ class DecisionTree(TreeModel):
 
     def decision_path(self, X: Any) -> Any:
         """A sparse (rows, nodes) matrix with a 1 for each node that a row passes through."""
-        return self.tree_.paths_to(self.apply(X))
+        return self.tree_.decision_path(self._features(X))
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """The values of `ccp_alpha` at which the tree shrinks, and its leaves' impurity at each."""

@@ -21,3 +21,13 @@ def fill_depths(nodes: Nodes, depths: Longs) -> None:
         if nodes[at]["test"]:
             child = nodes[at]["child"]
             depths[child] = depths[child + 1] = depths[at] + 1
+
+
+@kernel
+def fill_paths(parents: Longs, leaves: Longs, ends: Longs, visited: Longs) -> None:
+    """List the nodes from the root to each leaf, so that each list finishes at its end."""
+    for at in range(len(leaves)):
+        node, place = leaves[at], ends[at]
+        while node >= 0:
+            place -= 1
+            visited[place], node = node, parents[node]

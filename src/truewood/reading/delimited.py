@@ -8,6 +8,7 @@ import codecs
 import csv
 import io
 import itertools
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -208,8 +209,10 @@ class Delimited:
         cells = None
         if plain and not block.may_hold_codes:
             cells = self._quickly(block, schema | plain)
-            if cells is not None and (b"nan" in block.data or b"N" in block.data):
-                cells = cells.with_columns(pl.col(pl.Float64).fill_nan(None))
+            if cells is not None:
+                floats = (c for c in cells if c.dtype == pl.Float64)
+                spoilt = [c.fill_nan(None) for c in floats if math.isnan(c.sum())]
+                cells = cells.with_columns(spoilt) if spoilt else cells
         if cells is None and (cells := self._quickly(block, schema)) is None:
             cells = self._slowly(block, names)
         if b"'" in block.data:

@@ -1,15 +1,18 @@
 """Predict with fitted trees, a block of rows at a time."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from truewood.kernels.records import SLACK, Floats, Ints, Longs
+from truewood.kernels.rollup import fill_depths, fill_paths
 from truewood.kernels.sieve import BLOCK, TOGETHER, Sieve, sift
 from truewood.kernels.traverse import route
 from truewood.tables.matrix import Matrix, dense
-from truewood.threads import share, stretches, thread_count
-from truewood.trees.arrays import Trees
+from truewood.threads import each, share, stretches, thread_count
+from truewood.trees.arrays import NODES, Trees, as_one
 
 _FEWEST_BLOCK_CELLS, _MOST_BLOCK_CELLS = 40_000, 1_000_000
 _CELLS_PER_NODE = 32
@@ -110,3 +113,23 @@ def find_leaves(trees: Trees, matrix: Matrix, n_jobs: int | None) -> Ints:
     leaves = np.empty((matrix.shape[0], len(trees)), np.int32)
     _route(trees, matrix, n_jobs, _NO_SUMS, leaves, _NONE_SKIPPED)
     return leaves
+
+
+def find_paths(trees: Trees, matrix: Matrix, n_jobs: int | None) -> Any:
+    """A sparse (rows, nodes) matrix with a 1 for each node that a row passes, tree after tree."""
+    nodes, leaves = as_one(trees), find_leaves(trees, matrix, n_jobs) + trees.starts[NODES, :-1]
+    parents, depths = np.full(len(nodes), -1), np.ones(len(nodes), np.int64)
+    inner = np.flatnonzero(nodes["test"])
+    parents[nodes["child"][inner]] = parents[nodes["child"][inner] + 1] = inner
+    fill_depths(nodes, depths)
+    ends = np.cumsum(np.append(0, depths[leaves]))
+    visited, threads = np.empty(ends[-1], np.int64), thread_count(n_jobs)
+    parts = stretches(leaves.size, _ROUTES_WORTH_A_THREAD)
+    each(
+        lambda own: fill_paths(parents, leaves.reshape(-1)[own], ends[1:][own], visited),
+        parts,
+        threads,
+    )
+    return sparse.csr_matrix(
+        (np.ones_like(visited), visited, ends[:: len(trees)]), (len(leaves), len(nodes))
+    )

@@ -39,6 +39,7 @@ def warm_up() -> Path:
         {"number": X[:_FEW, 0], "text": ["a", "b", "c"] * (_FEW // 3), "y": y[:_FEW]}
     )
     tree = DecisionTreeRegressor(ccp_alpha=0.01).fit(columns := table.drop("y"), table["y"])
+    tree.decision_path(columns)
     explain(tree, columns)
     importance(tree, columns[1:], table["y"][1:])
     fit(table, "text", sample=100, verbose=False)
