@@ -72,7 +72,9 @@ class LinearClassifier(Probabilities, LinearModel):
             )
             # Logistic slopes are about the least-squares ones over the variance that those leave.
             strength = max(penalty * variance, _LEAST_LOGISTIC_PENALTY)
-            model = LogisticRegression(C=1 / strength, max_iter=2000).fit(X, labels, weights)
+            # By the weights, since scikit-learn's versions have different names for the penalty.
+            scaled = (np.ones(len(X)) if weights is None else weights) / strength
+            model = LogisticRegression(max_iter=2000).fit(X, labels, scaled)
             learned = present[1:] - (count == 2) if len(present) == 2 else present
             slopes[learned], intercept[learned] = model.coef_, model.intercept_
             if count > 2 and len(present) == 2:

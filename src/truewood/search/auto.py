@@ -122,7 +122,7 @@ class Auto(Composite):
         learned = data._replace(
             X=as_table(data.X), truth=np.log1p(data.truth) if is_logged else data.truth
         )
-        budget = deadline.left if math.isfinite(deadline.left) else None
+        budget = max(deadline.left, 1e-9) if math.isfinite(deadline.left) else None
         with one_blas_thread, allowing(thread_count(self.n_jobs)), sending_once():
             expedition = Expedition(
                 learned,

@@ -19,7 +19,7 @@ from truewood.resampling.runner import side_by_side
 from truewood.search.blending import blend_of, contenders, loss_of, score_of
 from truewood.search.families import Idea, Inventor, Size
 from truewood.search.planning import LONGEST_TRIAL, efforts_within, inner_splits, with_every_class
-from truewood.search.racing import too_short
+from truewood.search.racing import TOO_SHORT
 from truewood.search.trials import Attempt, Bench, Trial
 from truewood.threads import thread_count
 
@@ -160,9 +160,7 @@ class Expedition:
                 raise
             self.interrupted = True
         if not self.blend:
-            raise InputError(
-                f"Every trial failed: {self._failure}" if self._failure else too_short(self._budget)
-            )
+            raise InputError(f"Every trial failed: {self._failure}" if self._failure else TOO_SHORT)
         self.finals = [trial.final(1.0) for _, trial in self.blend]
         self.members = [member for entry in self.blend for member in _bagged(*entry)]
 

@@ -18,6 +18,7 @@ from truewood.resampling.designs import Design
 from truewood.resampling.metrics import Metric
 from truewood.resampling.runner import Task, fit_task, side_by_side
 
+TOO_SHORT = "The budget is too small for one fit on this table. Give more seconds, or fewer rows."
 _EARLY_SHARE, _REFIT_COST = 0.4, 1.5
 
 
@@ -147,8 +148,3 @@ class Race:
 def mean_of(worths: list[float]) -> float:
     """Of those that are defined."""
     return float(np.nanmean(worths)) if np.isfinite(worths).any() else math.nan
-
-
-def too_short(budget: float | None) -> str:
-    """The error for a budget in which nothing could be tried."""
-    return f"A budget of {budget:g} s is too small for one fit on this table. Give more."

@@ -19,7 +19,7 @@ from truewood.resampling.given import design_from
 from truewood.resampling.metrics import Metric
 from truewood.resampling.runner import Task, fit_all
 from truewood.search.proposals import proposer_for
-from truewood.search.racing import Entrant, Race, mean_of, too_short
+from truewood.search.racing import TOO_SHORT, Entrant, Race, mean_of
 from truewood.search.spaces import read_spaces
 
 _WAVE = 4
@@ -131,7 +131,7 @@ def tune(
             progress(len(wave))
     if not race.finished:
         failures = [trial.state for trial in race.trials if trial.state.startswith("failed")]
-        raise InputError(f"Every trial {failures[0]}" if failures else too_short(budget))
+        raise InputError(f"Every trial {failures[0]}" if failures else TOO_SHORT)
     best, optimism = race.best, race.optimism()
     found = estimate(Evidence(np.array(best.worths), np.empty(0)), design.score_overlap)
     score = judge.sign * (found.mean - optimism)
