@@ -6,6 +6,7 @@ import pytest
 
 import truewood as tw
 from truewood.workflow.candidates import CANDIDATES
+from truewood.workflow.wording import describe
 
 
 def test_the_verdict_in_words_and_as_data(shop):
@@ -177,3 +178,9 @@ def test_new_rows_are_read_as_the_training_rows_were(tmp_path):
 def test_a_bad_request_is_refused_with_its_cause(shop, options, message):
     with pytest.raises(tw.InputError, match=message):
         tw.fit(shop, **{"target": "price", **options})
+
+
+def test_an_undecided_verdict_whose_interval_leaves_out_zero_says_why(shop):
+    result = tw.fit(shop.drop("price"), "dear", sample=60).to_dict()
+    assert "several models" not in str(describe(result))
+    assert "several models" in str(describe({**result, "outcome": "undecided", "p_value": 0.07}))

@@ -334,4 +334,15 @@ class Comparison(Displayed):
 
 
 NO_INTERVAL = "A single row's error outweighs all the rest, so these rows can give no interval."
+ONE_OF_SEVERAL = (
+    "The gain's own interval leaves out 0, but several models were compared, and among so many "
+    "comparisons a gap like that can be luck."
+)
 _INTERRUPTED = "The run was interrupted, and only the finished splits count."
+
+
+def is_one_of_several(result: dict[str, Any]) -> bool:
+    """Whether what `against_baseline` gave is undecided only for the other pairs' sake."""
+    ends = np.sign([result["difference_low"], result["difference_high"]])
+    # A p-value of 1 is that of models which hardly ever disagree.
+    return result["outcome"] == "undecided" and bool(ends.prod() > 0) and result["p_value"] < 1

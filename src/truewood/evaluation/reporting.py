@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import truewood
 from truewood.display import number_format
+from truewood.evaluation.comparison import BASELINE, ONE_OF_SEVERAL, Comparison, is_one_of_several
 from truewood.files import FilePath
 from truewood.finding import Finding
 from truewood.pictures import scores
 from truewood.pictures.page import Exhibit, Opening, Section, write_page
-
-if TYPE_CHECKING:
-    from truewood.evaluation.comparison import Comparison
 
 MOST_FINDINGS = 3
 _ANSWERS = {"better": "Yes", "worse": "It is worse", "equivalent": "Too small to matter"}
@@ -32,7 +30,7 @@ _SERIOUS = {
 
 
 def opening_for(
-    comparison: "Comparison",
+    comparison: Comparison,
     result: dict[str, Any],
     findings: Sequence[Finding],
     *,
@@ -58,7 +56,8 @@ def opening_for(
             f"{gain}; 95% interval {number(low)} to {number(high)}",
         ),
     ]
-    lead = f"{lead} {_GLOSSES.get(judge.name, '')}".strip()
+    doubt = ONE_OF_SEVERAL * is_one_of_several(result)
+    lead = " ".join(filter(None, [doubt, lead, _GLOSSES.get(judge.name)]))
     messages = [finding.message for finding in findings[:MOST_FINDINGS]]
     if serious := [finding for finding in findings if finding.is_serious]:
         lead = f"The figures below allow for that. {verdict} {lead}"
@@ -67,7 +66,7 @@ def opening_for(
     return Opening(subject, verdict, tone, lead, figures, messages)
 
 
-def comparison_sections(comparison: "Comparison", model: str, choice: str = "") -> list[Section]:
+def comparison_sections(comparison: Comparison, model: str, choice: str = "") -> list[Section]:
     """The scores, any account of the `choice` of one `model`, and how it differs from the rest."""
     verdicts = [comparison.verdict(model, other) for other in comparison.ranking if other != model]
     exhibits = [
@@ -115,10 +114,10 @@ def reproduction(command: str, version: str, seed: int | None) -> Section:
 
 
 def report_comparison(
-    comparison: "Comparison", path: FilePath, findings: Sequence[Finding] = (), command: str = ""
+    comparison: Comparison, path: FilePath, findings: Sequence[Finding] = (), command: str = ""
 ) -> None:
     """Write the report of a comparison."""
-    best, *rest = [name for name in comparison.ranking if name != "baseline"]
+    best, *rest = [name for name in comparison.ranking if name != BASELINE]
     result = comparison.against_baseline(best)
     level = [other for other in rest if comparison.verdict(best, other).outcome != "better"]
     if result["outcome"] != "better":

@@ -3,7 +3,7 @@
 from typing import Any
 
 from truewood.display import Block, number_format
-from truewood.evaluation.comparison import NO_INTERVAL
+from truewood.evaluation.comparison import NO_INTERVAL, ONE_OF_SEVERAL, is_one_of_several
 from truewood.resampling.metrics import METRICS
 from truewood.workflow.candidates import CANDIDATES
 
@@ -45,6 +45,7 @@ def laid_out(headline: str, lines: dict[str, str], result: dict[str, Any]) -> li
     """A headline, a table of the lines that say something, and the result's notes."""
     notes = [finding["message"] for finding in result["findings"]]
     notes += [f"{name} failed: {error}" for name, error in result.get("failures", {}).items()]
+    notes += [ONE_OF_SEVERAL] * ("candidates" in result and is_one_of_several(result))
     notes += [NO_INTERVAL] * (result["low"] is None)
     return [
         headline,
