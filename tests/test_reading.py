@@ -304,3 +304,9 @@ def test_a_no_break_space_in_a_key_or_a_label_is_a_space(read):
 )
 def test_a_row_past_the_sample_can_still_change_plain_columns(read, last, expected):
     assert read("a,b\n" + "1,2.25\n" * 300 + last).row(-1) == expected
+
+
+def test_quoted_blanks_do_not_make_a_column_of_keys_into_labels(read):
+    keys = ["Ab", "aB", *(f"key {at}" for at in range(25))]
+    rows = "".join(f'"{key}",1\n' for key in [*keys, *[""] * 80])
+    assert read(f"code,n\n{rows}")["code"].drop_nulls().to_list() == keys

@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from truewood.errors import listing
+from truewood.text.blanks import stripped
 
 _KEY_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|uuid|guid|hash|token))$|[a-z](Id|ID)$")
 _FEWEST_KEYS, _ROWS_TO_TELL_KEYS = 20, 100_000
@@ -54,7 +55,7 @@ def composed(labels: pl.Series) -> pl.Series:
 
 def are_keys(cells: pl.Series) -> bool:
     """Whether a column names things, rather than sorting them into categories."""
-    first = cells.head(_ROWS_TO_TELL_KEYS).drop_nulls()
+    first = stripped(cells.head(_ROWS_TO_TELL_KEYS)).drop_nulls()
     is_various = len(first) >= _FEWEST_KEYS and 2 * first.n_unique() > len(first)
     return is_various or bool(_KEY_NAME.search(cells.name))
 
