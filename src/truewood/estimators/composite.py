@@ -119,10 +119,8 @@ class Composite(Estimator):
         names = getattr(X, "column_names", getattr(X, "columns", None))
         if names is None or not hasattr(self, "feature_names_in_"):
             return X
-        places, wanted = (
-            {str(name): at for at, name in enumerate(names)},
-            list(self.feature_names_in_),
-        )
+        places = {str(name): at for at, name in enumerate(names)}
+        wanted = list(self.feature_names_in_)
         require_columns(wanted, list(places))
         return (
             X if list(places) == wanted else _safe_indexing(X, [places[n] for n in wanted], axis=1)

@@ -25,6 +25,12 @@ def check_level(level: Any, name: str = "level") -> None:
         raise InputError(f"The {name} must lie between 0 and 1, as 0.9 does. Got {level!r}.")
 
 
+def check_calibration_rows(count: int) -> None:
+    """Refuse too few rows to learn a spread from."""
+    if count < FEWEST_ERRORS:
+        raise InputError(f"Intervals need at least {FEWEST_ERRORS} rows to calibrate on.")
+
+
 def _conformal(errors: Floats, level: float) -> float:
     """What a new error stays within with at least this chance, from sorted earlier ones."""
     if (rank := math.ceil(level * (len(errors) + 1) - 1e-9)) > len(errors):
@@ -91,6 +97,5 @@ def calibrate(estimator: Any, training: Training, out_of_bag: Floats | None = No
         else:
             rows = np.flatnonzero(~np.isnan(out_of_bag[:, 0]))
             predicted = out_of_bag[rows, 0]
-        if len(rows) < FEWEST_ERRORS:
-            raise InputError(f"Intervals need at least {FEWEST_ERRORS} rows to calibrate on.")
+        check_calibration_rows(len(rows))
         estimator.spread_ = learn_spread(data.take(rows), predicted, seed)

@@ -127,15 +127,11 @@ class Network(TermModel):
             bool(outputs.classes),
         )
         batches = -(-len(y) // min(max(len(y) // 32, 32), 512))
-        edges, net = (
-            np.arange(batches + 1) * len(y) // batches,
-            _new_net(sizes, -(-len(y) // batches), random),
-        )
+        edges = np.arange(batches + 1) * len(y) // batches
+        net = _new_net(sizes, -(-len(y) // batches), random)
         for done in range(0, self.n_epochs * batches, batches):
-            order, way = (
-                random.permutation(len(y)),
-                (done + np.arange(batches) + 0.5) / self.n_epochs / batches,
-            )
+            order = random.permutation(len(y))
+            way = (done + np.arange(batches) + 0.5) / self.n_epochs / batches
             rates = self.learning_rate * np.minimum(
                 way / _WARM_SHARE, (1 - way) / (1 - _WARM_SHARE)
             )
@@ -177,10 +173,8 @@ class Network(TermModel):
 
     def onward(self, sums: Floats) -> Floats:
         """Through the other layers."""
-        extras, last = (
-            self.fitted.extras,
-            _forward(sums.reshape(-1, sums.shape[-1]), self._layers)[-1],
-        )
+        extras = self.fitted.extras
+        last = _forward(sums.reshape(-1, sums.shape[-1]), self._layers)[-1]
         return (last * extras["unit"] + extras["intercept"]).reshape(
             *sums.shape[:-1], last.shape[1]
         )

@@ -22,7 +22,7 @@ from truewood.estimators.training import Training
 from truewood.estimators.weights import class_weights, relative
 from truewood.kernels.records import Floats
 from truewood.reading.names import find_column
-from truewood.resampling.cluster import slots_of
+from truewood.resampling.cluster import Parcel, slots_of
 from truewood.tables.frames import Table, as_frame, as_table
 from truewood.tables.matrix import Matrix, Positions, narrowed
 from truewood.tables.partitioned import as_dask
@@ -47,13 +47,6 @@ class _Reading(NamedTuple):
     class_weights: Floats | None
     rows: list[Positions]  # by partition
     means: list[Matrix]
-
-
-class _Held:
-    """Keeps Dask from taking a tuple apart."""
-
-    def __init__(self, reading: _Reading) -> None:
-        self.reading = reading
 
 
 def _census(part: Any, criterion: str) -> tuple[int, Any, Any]:
@@ -100,7 +93,7 @@ def _is_mean(schema: Schema) -> Any:
     return has_means[schema.sources] & (np.diff(schema.sources, prepend=-1) == 0)
 
 
-def _learn_reading(samples: list[Any], start: _Reading, seed: int) -> _Held:
+def _learn_reading(samples: list[Any], start: _Reading, seed: int) -> Parcel:
     frames, labels = zip(*(sample for sample in samples if len(sample[1])), strict=True)
     table = as_table(pl.concat(frames, how="vertical_relaxed"))
     numbers = _numbers(start.outputs, np.concatenate(labels))
@@ -108,14 +101,14 @@ def _learn_reading(samples: list[Any], start: _Reading, seed: int) -> _Held:
     means = np.split(
         matrix[:, _is_mean(schema)], np.cumsum([len(rows) for rows in start.rows])[:-1]
     )
-    return _Held(start._replace(schema=replace(schema, imprint=None), means=means))
+    return Parcel(start._replace(schema=replace(schema, imprint=None), means=means))
 
 
 def _drawn(
-    part: Any, held: _Held, at: int, bundles: list[list[tuple[int, int]]]
+    part: Any, held: Parcel, at: int, bundles: list[list[tuple[int, int]]]
 ) -> list[list[tuple[Matrix, Floats, Any]]]:
     """For each tree's seed and its draws from this partition: features, targets and counts."""
-    (schema, outputs, _, known, means), table = held.reading, as_table(part.drop(columns=_TARGET))
+    (schema, outputs, _, known, means), table = held.contents, as_table(part.drop(columns=_TARGET))
     numbers, is_mean = _numbers(outputs, part[_TARGET]), _is_mean(schema)
 
     def piece(seed: int, draws: int) -> tuple[Matrix, Floats, Any]:
@@ -129,8 +122,8 @@ def _drawn(
     return [[piece(*tree) for tree in bundle] for bundle in bundles]
 
 
-def _grown(forest: Any, held: _Held, seeds: list[int], pieces: list[Any]) -> Trees:
-    (schema, outputs, by_class, *_), trees = held.reading, []
+def _grown(forest: Any, held: Parcel, seeds: list[int], pieces: list[Any]) -> Trees:
+    (schema, outputs, by_class, *_), trees = held.contents, []
     for at, seed in enumerate(seeds):
         matrix, numbers, weights = map(
             np.concatenate, zip(*(own[at] for own in pieces), strict=True)
@@ -216,10 +209,8 @@ def fit_scattered(forest: Any, X: Any, y: Any, **unsupported: Any) -> Fitted:
     sizes, seed = np.array([census[0] for census in censuses]), draw_seed(forest.random_state)
     if not (sizes.sum() and width):
         raise InputError("The table has no rows or no columns.")
-    draws, random = (
-        _rows_per_tree(forest.max_samples, int(sizes.sum()), width),
-        np.random.default_rng(seed),
-    )
+    draws = _rows_per_tree(forest.max_samples, int(sizes.sum()), width)
+    random = np.random.default_rng(seed)
     share = min(
         1,
         min(max(draws, _FEWEST_ROWS_FOR_THE_SCHEMA), _MOST_CELLS_FOR_THE_SCHEMA / width)
@@ -228,15 +219,13 @@ def fit_scattered(forest: Any, X: Any, y: Any, **unsupported: Any) -> Fitted:
     rows = [np.sort(random.choice(size, math.ceil(share * size), replace=False)) for size in sizes]
     start = _Reading(Schema([], True), *_outputs_of(forest, list(censuses)), rows, [])
     samples = [task(_sampled)(*own) for own in zip(parts, rows, strict=True)]
-    held = task(_learn_reading)(samples, task(_Held(start)).reading, seed).persist()
+    held = task(_learn_reading)(samples, task(Parcel(start)).contents, seed).persist()
     # Waiting for it lets each partition go. Otherwise all would be kept for the trees' pass.
-    schema = held.reading.schema.compute()
+    schema = held.contents.schema.compute()
 
-    seeds, threads, twin = (
-        tree_seeds(seed, forest.n_estimators).tolist(),
-        _threads(),
-        task(clone(forest), traverse=False),
-    )
+    seeds = tree_seeds(seed, forest.n_estimators).tolist()
+    threads = _threads()
+    twin = task(clone(forest), traverse=False)
     counts = {
         own: np.random.default_rng(own).multinomial(draws, sizes / sizes.sum()) for own in seeds
     }

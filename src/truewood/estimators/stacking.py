@@ -201,11 +201,9 @@ class Stacking(TransformerMixin, NamedMembers):
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """Names for the columns of `transform`."""
         self.require_fitted()
-        classes, names, flags = (
-            len(self._classes),
-            [],
-            len(getattr(self, "classes_", ())) * (not len(self._classes)),
-        )
+        classes = len(self._classes)
+        names = []
+        flags = len(getattr(self, "classes_", ())) * (not len(self._classes))
         for member, method in zip(self._members(), self.stack_method_, strict=True):
             suffixes = range(flags or classes * (classes > 2 and method != "predict")) or [""]
             names += [f"{type(self).__name__.lower()}_{member}{suffix}" for suffix in suffixes]

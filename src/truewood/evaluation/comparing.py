@@ -43,6 +43,10 @@ def sheet_from(
     return Sheet(marks, answers.predicted)
 
 
+def _without_columns(data: Data) -> Data:
+    return data._replace(X=np.empty((len(data.truth), 0)))
+
+
 @dataclass
 class _Examiner:
     """Fits one model on one split, and marks it."""
@@ -60,7 +64,7 @@ class _Examiner:
         if any(isinstance(metric, Scorer) for metric in self.metrics):
             return data
         if name == BASELINE:
-            return data._replace(X=np.empty((len(data.truth), 0)))
+            return _without_columns(data)
         if not isinstance(self.entrants[name], TableModel):
             return data
         self.table = self.table or as_table(data.X)
@@ -152,11 +156,9 @@ def against_guessing(
 ) -> Comparison:
     """From a fitted model's answers on the one split of a design."""
     (split,), metrics = design.splits, [metric]
-    blank = data if isinstance(metric, Scorer) else data._replace(X=np.empty((len(data.truth), 0)))
-    guess, tested = (
-        fit_task(Task(metric.baseline(data.classes), split, 0), blank),
-        blank.take(split.test),
-    )
+    blank = data if isinstance(metric, Scorer) else _without_columns(data)
+    guess = fit_task(Task(metric.baseline(data.classes), split, 0), blank)
+    tested = blank.take(split.test)
     both = {name: (answers, model), BASELINE: (answers_of(guess, tested, metrics), guess)}
     sheets = {name: [sheet_from(*own, tested, metrics, design)] for name, own in both.items()}
     return comparison_of(sheets, metrics, data, design)

@@ -10,9 +10,9 @@ import polars as pl
 from truewood.display import Block, Displayed, brief, shortened
 from truewood.errors import InputError
 from truewood.explaining.probes import Swapping, in_blocks, probe_of
-from truewood.explaining.sittings import some
 from truewood.kernels.records import Floats
 from truewood.kernels.swapping import MOST_DONORS
+from truewood.resampling.data import some
 from truewood.tables.frames import as_series, is_text, rows_of
 from truewood.threads import stretches
 

@@ -11,8 +11,8 @@ from truewood.estimators.averaging import TreeModel
 from truewood.estimators.base import TreeBased
 from truewood.estimators.terms import completed
 from truewood.explaining.probes import ask
-from truewood.explaining.sittings import some
 from truewood.kernels.records import Floats
+from truewood.resampling.data import some
 from truewood.tables.frames import as_frame, as_table, rows_of
 from truewood.threads import stretches
 from truewood.trees.shapley import shapley_values

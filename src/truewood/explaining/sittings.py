@@ -10,13 +10,11 @@ from truewood.estimators.base import tree_seeds
 from truewood.estimators.forest import Forest
 from truewood.estimators.out_of_bag import Bags, bagging_of, bags_of, voters_of
 from truewood.explaining.probes import Probe, TreeProbe, WidenedProbe, probe_of
-from truewood.resampling.data import Data, take_rows
+from truewood.resampling.data import Data, some, take_rows
 from truewood.resampling.given import enough_folds
 from truewood.resampling.runner import Task, fit_all
 from truewood.tables.frames import as_table
 from truewood.tables.matrix import Matrix, Positions
-
-OUT_OF_BAG, REFITTED, HELD_OUT = "out of bag", "by refitting on folds", "on held-out rows"
 
 
 class Sitting(NamedTuple):
@@ -25,13 +23,6 @@ class Sitting(NamedTuple):
     probe: Probe
     origins: Positions
     rows: Positions
-
-
-def some(rows: Positions, most: int, seed: int) -> Positions:
-    """At most so many of the rows, in order."""
-    if len(rows) <= most:
-        return rows
-    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
 
 
 def sitting_of(estimator: Any, data: Data, unseen: Positions, most: int, seed: int) -> Sitting:
@@ -63,17 +54,17 @@ def is_bagged(estimator: Any) -> bool:
     return isinstance(estimator, Forest) and estimator.bootstrap
 
 
-def sittings_for(estimator: Any, data: Data, most: int, seed: int) -> tuple[list[Sitting], str]:
-    """On about `most` rows; and the way in which they are kept apart from the training rows."""
+def sittings_for(estimator: Any, data: Data, most: int, seed: int) -> list[Sitting]:
+    """On about `most` rows: as they are if new, or else out of bag or by refitting on folds."""
     everyone = np.arange(len(data.truth))
     if not estimator.schema.was_learned_from(as_table(data.X)):
-        return [sitting_of(estimator, data, everyone, most, seed)], HELD_OUT
+        return [sitting_of(estimator, data, everyone, most, seed)]
     if is_bagged(estimator):
         matrix, bags = bagged(estimator, data)
         if len(rows := some(np.flatnonzero(voters_of(bags) > 0), most, seed)):
-            return [Sitting(TreeProbe(estimator, matrix, bags), everyone, rows)], OUT_OF_BAG
+            return [Sitting(TreeProbe(estimator, matrix, bags), everyone, rows)]
     twin, splits = clone(estimator), enough_folds(data, most)
     twin.set_params(**dict.fromkeys(twin.get_params().keys() & {"intervals"}, False))
     refits = fit_all([Task(twin, split, seed) for split in splits], data, None)
     pairs = zip(refits, splits, strict=True)
-    return [sitting_of(model, data, split.test, most, seed) for model, split in pairs], REFITTED
+    return [sitting_of(model, data, split.test, most, seed) for model, split in pairs]

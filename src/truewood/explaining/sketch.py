@@ -59,10 +59,8 @@ class _Sketcher:
         """What is true of the rows that go left; and each side's possible categories."""
         tree, sources = self.tree, self._schema.sources
         feature, threshold = tree.feature[node], float(tree.threshold[node])
-        column, part = (
-            self._schema.columns[at := sources[feature]],
-            feature - sources.searchsorted(at),
-        )
+        at = sources[feature]
+        column, part = self._schema.columns[at], feature - sources.searchsorted(at)
         if not isinstance(column, CategoryColumn):
             name = shortened(self._schema.feature_names[feature], 40)
             if math.isinf(threshold):

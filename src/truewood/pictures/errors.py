@@ -46,10 +46,8 @@ def predicted_against_actual(
 def confusion(ax: Axes, counts: Any, classes: Sequence[object]) -> tuple[float, float]:
     """Rows by actual and predicted class. With many classes only the mistakes are shaded."""
     counts, count = np.array(counts), len(classes)
-    shares, is_few = (
-        counts / np.maximum(counts.sum(1, keepdims=True), 1),
-        count <= _MOST_CLASSES_WITH_COUNTS,
-    )
+    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
+    is_few = count <= _MOST_CLASSES_WITH_COUNTS
     shaded = shares if is_few else np.where(np.eye(count), np.nan, shares)
     edges, top = np.arange(count + 1) - 0.5, 1 if is_few else np.nanmax(shaded) or 1
     shades = BLUES.with_extremes(bad="#d9dde1")

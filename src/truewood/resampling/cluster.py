@@ -44,7 +44,7 @@ def connected(address: str) -> Iterator[None]:
         yield
 
 
-class _Parcel:
+class Parcel:
     """Keeps Dask from taking a tuple or a frame apart."""
 
     def __init__(self, contents: Any) -> None:
@@ -56,7 +56,7 @@ def _scattered(client: Any, contents: Any) -> Any:
         client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
     except TimeoutError:
         raise InputError("The Dask cluster has no workers.") from None
-    return client.scatter(_Parcel(contents), broadcast=True, hash=False)
+    return client.scatter(Parcel(contents), broadcast=True, hash=False)
 
 
 @contextmanager
@@ -76,7 +76,7 @@ def _table_on(client: Any, X: Any) -> Any:
     return held[id(X)][1]
 
 
-def _run_batch(shared: _Parcel, table: _Parcel, batch: slice) -> list[Any]:
+def _run_batch(shared: Parcel, table: Parcel, batch: slice) -> list[Any]:
     function, jobs, data = shared.contents
     with allowing(1):
         return [function(data._replace(X=table.contents), job) for job in jobs[batch]]

@@ -64,3 +64,10 @@ class Data(NamedTuple):
         return self._replace(
             X=X, truth=self.truth[rows], weights=weights, groups=groups, moments=moments
         )
+
+
+def some(rows: Positions, most: int, seed: int) -> Positions:
+    """At most so many of the rows, in order."""
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))

@@ -15,7 +15,7 @@ from truewood.clock import Deadline
 from truewood.errors import InputError, check_choice
 from truewood.estimators.base import TableModel, draw_seed, parameters
 from truewood.estimators.composite import Composite, read_data
-from truewood.estimators.intervals import FEWEST_ERRORS, Intervals, wants_intervals
+from truewood.estimators.intervals import Intervals, check_calibration_rows, wants_intervals
 from truewood.estimators.outputs import Outputs
 from truewood.estimators.settings import ALLOWED, NONE, check_parameters
 from truewood.estimators.spread import MOST_ROWS, learn_spread
@@ -175,8 +175,7 @@ class Auto(Composite):
         tested, firsts = np.unique(expedition.tested_rows, return_index=True)
         held, inner = expedition.outer.test, expedition.out_of_fold[firsts]
         rows = np.append(tested, held)
-        if len(rows) < FEWEST_ERRORS:
-            raise InputError(f"Intervals need at least {FEWEST_ERRORS} rows to calibrate on.")
+        check_calibration_rows(len(rows))
         outer = self._outputs(data.take(held).X) if len(held) else np.empty(0)
         predicted = np.append(np.expm1(inner) if self.is_logged_ else inner, outer)
         self.spread_ = learn_spread(data.take(rows), predicted, seed)
@@ -221,10 +220,8 @@ class Auto(Composite):
         members = [
             f"    ({f'{name}_{at}'!r}, {call})," for at, (name, call, _) in enumerate(self.recipe_)
         ]
-        weights, soft = (
-            [round(share, 4) for *_, share in self.recipe_],
-            ', voting="soft"' * self._for_classes,
-        )
+        weights = [round(share, 4) for *_, share in self.recipe_]
+        soft = ', voting="soft"' * self._for_classes
         imports = [f"from sklearn.ensemble import {voting}"]
         lines = [
             "members = [",

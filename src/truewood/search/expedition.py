@@ -143,10 +143,8 @@ class Expedition:
         size = max(_WAVE, self._slots) if self._budget else _WAVE
         try:
             while True:
-                seconds, room = (
-                    self._seconds_for_trials(spare),
-                    (max_trials or math.inf) - inventor.count,
-                )
+                seconds = self._seconds_for_trials(spare)
+                room = (max_trials or math.inf) - inventor.count
                 is_late = inventor.count and seconds < self._fold_size.boosting_cost / 4
                 parents = [(share, trial.idea) for share, trial in self.blend]
                 if is_late or not (wave := inventor.ideas(int(min(size, room)), parents)):

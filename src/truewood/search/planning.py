@@ -6,7 +6,7 @@ import numpy as np
 
 from truewood.errors import InputError
 from truewood.kernels.records import Floats
-from truewood.resampling.data import Data, Split
+from truewood.resampling.data import Data, Split, some
 from truewood.resampling.designs import FOLDS, folded, forward
 from truewood.resampling.validation import validation_roles
 from truewood.search.families import Size
@@ -59,16 +59,15 @@ def inner_splits(
     rows, folds = searched, FOLDS * min(1, _FAIR_ROWS / len(searched))
     if budget:
         trials = budget / Size.of(data)._replace(rows=len(rows)).boosting_cost
-        if (affordable := max(int(len(rows) * trials * LONGEST_TRIAL), _FAIR_ROWS)) < len(rows):
-            rows = np.sort(np.random.default_rng(seed).choice(rows, affordable, replace=False))
+        rows = some(rows, max(int(len(rows) * trials * LONGEST_TRIAL), _FAIR_ROWS), seed)
         folds = min(
             math.sqrt(trials * slots / _TRIALS_PER_FOLD), FOLDS * _MOST_TESTED_ROWS / len(rows)
         )
-    some = data._replace(X=None).take(rows)
+    sample = data._replace(X=None).take(rows)
     design = (
-        folded(some, seed, repeats=min(math.ceil(folds / FOLDS), _MOST_REPEATS))
-        if some.moments is None
-        else forward(some.moments, some.groups, FOLDS)
+        folded(sample, seed, repeats=min(math.ceil(folds / FOLDS), _MOST_REPEATS))
+        if sample.moments is None
+        else forward(sample.moments, sample.groups, FOLDS)
     )
     latest_first = (Split(rows[train], rows[test]) for train, test in design.splits[::-1])
     splits = (with_every_class(split, data, searched) for split in latest_first)

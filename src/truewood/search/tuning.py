@@ -106,10 +106,8 @@ def tune(
     data, (judge, *_), seed = read_arguments(
         models, X, y, metric, groups, time, n_jobs, random_state
     )
-    proposer, design = (
-        proposer_for(read_spaces(space, estimator), seed),
-        design_from(cv, data, seed),
-    )
+    proposer = proposer_for(read_spaces(space, estimator), seed)
+    design = design_from(cv, data, seed)
     if len(design.splits) < _FEWEST_SPLITS:
         raise InputError(
             f"Allowing for the luck of choosing needs {_FEWEST_SPLITS} splits or more."

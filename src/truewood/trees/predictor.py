@@ -19,11 +19,9 @@ _CELLS_PER_NODE = 32
 _FEWEST_BLOCK_ROWS = 128
 _ROUTES_WORTH_A_THREAD, _SIFTS_WORTH_A_THREAD = 1 << 14, 1 << 19
 _ROWS_WORTH_A_SIEVE, _TREES_WORTH_A_SIEVE = 200, 16
-_NO_SUMS, _NO_LEAVES, _NONE_SKIPPED = (
-    np.empty((0, 1)),
-    np.empty((0, 1), np.int32),
-    np.empty(0, np.int64),
-)
+_NO_SUMS = np.empty((0, 1))
+_NO_LEAVES = np.empty((0, 1), np.int32)
+_NONE_SKIPPED = np.empty(0, np.int64)
 
 
 def _route_blocks(
@@ -79,10 +77,8 @@ def _sift(sieve: Sieve, matrix: Matrix, n_jobs: int | None, sums: Floats) -> Non
     dtype = np.float32 if matrix.dtype == np.float32 else np.float64
 
     def work(starts: Iterator[int]) -> None:
-        bins, leaves = (
-            np.zeros(2 * BLOCK * len(sieve.features), np.uint8),
-            np.empty(TOGETHER * BLOCK, np.uint8),
-        )
+        bins = np.zeros(2 * BLOCK * len(sieve.features), np.uint8)
+        leaves = np.empty(TOGETHER * BLOCK, np.uint8)
         totals = np.zeros(BLOCK * sums.shape[1])
         for start in starts:
             block = slice(start, start + longest)

@@ -42,10 +42,8 @@ def _play(
     def work(blocks: Iterator[slice]) -> None:
         trail = _trail(players, len(game.players), depth, len(game.points))
         for block in blocks:
-            values, own = (
-                np.array(dense(matrix[block]), np.float64, order="C"),
-                np.zeros((players, BLOCK)),
-            )
+            values = np.array(dense(matrix[block]), np.float64, order="C")
+            own = np.zeros((players, BLOCK))
             for trees in stretches(len(game.roots), trees_per_call):
                 some = game._replace(roots=game.roots[trees])
                 credit_players(values.reshape(-1), nodes, some, trail, own.reshape(-1))

@@ -86,11 +86,12 @@ class Examinee:
     def _with_target(self, X: Any, y: str | None) -> tuple[pl.DataFrame, pl.Series]:
         if not (self._predictor and self.target):
             raise InputError("An estimator knows no target, so this needs y.")
-        cells = read_cells(X, self._predictor.conformer(Dialect()).dialect, verbatim=True)
+        conformer = self._predictor.conformer(Dialect())
+        cells = read_cells(X, conformer.dialect, verbatim=True)
         announce(cells.notes)
         name = find_column(y or self.target, cells.frame.columns, "to score against")
         cells, truth, _ = rows_with_target(cells, name, None if self.classes else "regression")
-        return self._predictor.conformer(Dialect()).conform(cells), truth
+        return conformer.conform(cells), truth
 
     def labelled(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any) -> Data:
         """Rows with their target, as the estimator would be fitted to them."""

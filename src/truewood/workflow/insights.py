@@ -13,10 +13,10 @@ from truewood.estimators.intervals import interval_around, supports
 from truewood.explaining.dependence import dependence_of, grid_for
 from truewood.explaining.diagnosis import Diagnosis, diagnosis_of
 from truewood.explaining.importance import Importance, importance_of
-from truewood.explaining.sittings import sitting_of, some
+from truewood.explaining.sittings import sitting_of
 from truewood.explaining.sketch import sketch_of
 from truewood.reading.inspection import kind_in_words, spelled_out
-from truewood.resampling.data import Split
+from truewood.resampling.data import Split, some
 from truewood.resampling.metrics import LOGGED_RMSE, METRICS, Answers
 from truewood.tables.categories import CategoryColumn
 from truewood.tables.matrix import Positions

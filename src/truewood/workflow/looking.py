@@ -20,8 +20,9 @@ from truewood.explaining.diagnosis import Diagnosis, diagnosis_of
 from truewood.explaining.explanation import Explanation
 from truewood.explaining.growth import Growth, growth_of
 from truewood.explaining.importance import Importance, importance_of
-from truewood.explaining.sittings import sittings_for, some
+from truewood.explaining.sittings import sittings_for
 from truewood.explaining.sketch import as_text, sketch_of
+from truewood.resampling.data import some
 from truewood.tables.frames import as_frame, as_table
 from truewood.tables.matrix import dense
 from truewood.threads import allowing, thread_count
@@ -77,7 +78,7 @@ def importance(
     if kept and examinee.schema.was_learned_from(as_table(data.X)):
         return kept.ranking()
     with allowing(thread_count(n_jobs)):
-        sittings, _ = sittings_for(examinee.estimator, data, max_rows, random_state)
+        sittings = sittings_for(examinee.estimator, data, max_rows, random_state)
         judge, names = examinee.metric(metric), examinee.schema.names
         return importance_of(sittings, data, judge, names, together, repeats, random_state)
 
@@ -137,13 +138,11 @@ def diagnose(
     check_values(max_rows=max_rows)
     examinee = Examinee(model)
     data, estimator = examinee.labelled(X, y, None, groups, time), examinee.estimator
-    sittings, _ = sittings_for(estimator, data, max_rows, 0)
+    sittings = sittings_for(estimator, data, max_rows, 0)
     tested = data.take(np.concatenate([s.origins[s.rows] for s in sittings]))
-    truth, outputs, ends = (
-        tested.truth,
-        np.vstack([s.probe.answers(s.rows) for s in sittings]),
-        None,
-    )
+    truth = tested.truth
+    outputs = np.vstack([s.probe.answers(s.rows) for s in sittings])
+    ends = None
     if not data.class_count:
         if supports(estimator, 0.9):
             ends = examinee.unlogged(

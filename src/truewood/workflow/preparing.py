@@ -211,10 +211,8 @@ def _roles(names: list[str], target: str, options: Options) -> _Roles:
     group = None if options.group is None else find_column(options.group, names, "for the group")
     if target in (time, group):
         raise InputError(f"{target!r} is the target, so it cannot also be the time or the group.")
-    trusted, dropped = (
-        find_columns(options.use, names, "to use"),
-        find_columns(options.drop, names, "to drop"),
-    )
+    trusted = find_columns(options.use, names, "to use")
+    dropped = find_columns(options.drop, names, "to drop")
     if both := [name for name in trusted if name in (target, *dropped)]:
         raise InputError(
             f"{both[0]!r} cannot be used, because it is "
