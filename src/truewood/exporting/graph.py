@@ -35,7 +35,8 @@ class Value:
         return self.then("Div", other)
 
     def __floordiv__(self, other: Any) -> "Value":
-        return (self / other).then("Floor")
+        """For whole numbers. The half keeps it exact where a runtime multiplies by 1 / other."""
+        return ((self + 0.5) / other).then("Floor")
 
     def __mod__(self, other: Any) -> "Value":
         return self - self // other * other

@@ -9,9 +9,24 @@ import numpy as np
 from truewood.exporting.graph import ML, Value
 from truewood.kernels.keys import values_of
 from truewood.kernels.records import MAX_SET_LEVELS, SET_SPLIT
+from truewood.tables.matrix import Positions
 from truewood.trees.arrays import NODES, Trees, as_one, rolled_up
 
 _AT_MOST, _MEMBER, _SUM = 0, 6, 1
+
+
+def _renumber_root_leaves(children: Positions, roots: Positions, leaf_count: int) -> Positions:
+    """Point each root whose two children have one id at a new copy of its leaf, and return the
+    leaves to copy. `children` is (2, splits), with leaves inverted, and is changed in place.
+
+    Splits and leaves are numbered apart, so a split and a leaf can share an id. onnxruntime 1.21
+    to 1.23 then take their parent, if it is a root, for a leaf.
+    """
+    clashing = roots[children[0, roots] == ~children[1, roots]]
+    side = children[:, clashing].argmin(axis=0)
+    copied = ~children[side, clashing]
+    children[side, clashing] = ~(leaf_count + np.arange(len(clashing)))
+    return copied
 
 
 def sums_of(features: Value, trees: Trees) -> Value:
@@ -37,7 +52,11 @@ def sums_of(features: Value, trees: Trees) -> Value:
     if not count:
         blank = features.then("IsNaN").as_double().then("ReduceSum", np.array([1]))
         return blank * 0 + constant
-    written, (left, right) = np.concatenate(splits), np.hstack(sides)
+    written, children, tree_roots = np.concatenate(splits), np.hstack(sides), np.concatenate(starts)
+    # The branches that give a channel nothing all end in one last leaf.
+    leaf_channels, leaf_values = np.append(channels, 0), np.append(values, 0.0)
+    copied = _renumber_root_leaves(children, tree_roots, len(leaf_values))
+    left, right = children
     tests, is_set = written["test"].astype(np.int64), written["test"] >= SET_SPLIT
     # The true branch is the left, except that a set holds the categories that go right.
     true, false = np.where(is_set, [right, left], [left, right])
@@ -51,7 +70,7 @@ def sums_of(features: Value, trees: Trees) -> Value:
         domain=ML,
         n_targets=trees.channels,
         aggregate_function=_SUM,
-        tree_roots=np.concatenate(starts).tolist(),
+        tree_roots=tree_roots.tolist(),
         nodes_featureids=(tests % SET_SPLIT // 2 - 1).tolist(),
         nodes_modes=np.where(is_set, _MEMBER, _AT_MOST).astype(np.uint8),
         nodes_splits=np.where(is_set, 0.0, values_of(written["key"])),
@@ -60,8 +79,8 @@ def sums_of(features: Value, trees: Trees) -> Value:
         nodes_trueleafs=(1 * (true < 0)).tolist(),
         nodes_falsenodeids=np.maximum(false, ~false).tolist(),
         nodes_falseleafs=(1 * (false < 0)).tolist(),
-        leaf_targetids=[*channels.tolist(), 0],
-        leaf_weights=np.append(values, 0.0),
+        leaf_targetids=np.append(leaf_channels, leaf_channels[copied]).tolist(),
+        leaf_weights=np.append(leaf_values, leaf_values[copied]),
         **({"membership_values": np.array(members, np.float64)} if members else {}),
     )
     return sums + constant
