@@ -25,7 +25,7 @@ from truewood.reading.names import find_column
 from truewood.resampling.cluster import Parcel, slots_of
 from truewood.tables.frames import Table, as_frame, as_table
 from truewood.tables.matrix import Matrix, Positions, narrowed
-from truewood.tables.partitioned import as_dask
+from truewood.tables.partitioned import as_dask, partitions_with_target
 from truewood.tables.schema import Schema
 from truewood.threads import stretches, thread_count
 from truewood.trees.arrays import Trees, join
@@ -152,18 +152,13 @@ def _rows_per_tree(max_samples: float | None, rows: int, columns: int) -> int:
     return min(most, rows)
 
 
-def _with_target(X: Any, y: Any) -> Any:
-    """As one table, because Dask would partition a lone column in its own way."""
+def _partitions(X: Any, y: Any) -> tuple[list[Any], int]:
+    """The delayed partitions, each with its target as a column; and the other columns' count."""
     table = as_dask(X)
-    if isinstance(y, str):
-        name = find_column(y, list(table.columns), "to predict")
-        return table.rename(columns={name: _TARGET})
-    if getattr(y, "ndim", 0) != 1 or getattr(y, "npartitions", None) != table.npartitions:
-        raise InputError(
-            "With a partitioned table, y must be a column's name, or a Dask Series in the same "
-            "partitions."
-        )
-    return table.assign(**{_TARGET: y})
+    if not isinstance(y, str):
+        return partitions_with_target(table, y, _TARGET), len(table.columns)
+    name = find_column(y, list(table.columns), "to predict")
+    return table.rename(columns={name: _TARGET}).to_delayed(), len(table.columns) - 1
 
 
 def _outputs_of(forest: Any, censuses: list[tuple[int, Any, Any]]) -> tuple[Outputs, Floats | None]:
@@ -199,12 +194,11 @@ def fit_scattered(forest: Any, X: Any, y: Any, **unsupported: Any) -> Fitted:
     ]
     if asked:
         raise InputError(f"{asked[0]} cannot be used on a partitioned table.")
-    table = _with_target(X, y)
+    parts, width = _partitions(X, y)
     import dask
 
     task: Any = dask.delayed
     compute: Any = dask.compute
-    parts, width = table.to_delayed(), len(table.columns) - 1
     censuses = compute(*(task(_census)(own, forest.criterion) for own in parts))
     sizes, seed = np.array([census[0] for census in censuses]), draw_seed(forest.random_state)
     if not (sizes.sum() and width):

@@ -13,6 +13,11 @@ from truewood.errors import InputError, needing
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
+_PAIRING = (
+    "Rows are paired by their position in each partition. Keep the target in the table, and give "
+    "its name as y."
+)
+
 
 def is_partitioned(X: Any) -> bool:
     """Whether a table is of either kind."""
@@ -30,6 +35,61 @@ def as_dask(X: Any) -> Any:
     if not any(Path(X).rglob("*.parq*")):
         raise InputError(f"There are no Parquet files in {X}.")
     return dask.dataframe.read_parquet(os.fspath(X), blocksize="32MiB")
+
+
+def _as_dask_series(y: Any) -> Any:
+    """A target as a Dask Series, from that, a DataFrame of one column or a Dask array."""
+    import dask.array
+    import dask.dataframe
+
+    if isinstance(y, dask.array.Array) and y.ndim in (1, 2):
+        y = dask.dataframe.from_dask_array(y)
+    if is_dask_dataframe(y) and len(y.columns) == 1:
+        y = y[y.columns[0]]
+    if not isinstance(y, dask.dataframe.Series):
+        raise InputError(
+            "With a partitioned table, y must be a column's name, or one column in the same "
+            "partitions: a Dask Series, DataFrame or array."
+        )
+    return y
+
+
+def _with_column(part: Any, y: Any, name: str) -> Any:
+    """A pandas partition with y as a further column. Index labels may repeat, so are ignored."""
+    if len(part) != len(y):
+        raise InputError(
+            f"A partition of X has {len(part):,} rows, but that of y has {len(y):,}. {_PAIRING}"
+        )
+    return part.assign(**{name: y.array})
+
+
+def partitions_with_target(table: Any, y: Any, name: str) -> list[Any]:
+    """Each partition of a Dask DataFrame, with `y` beside it as the column `name`.
+
+    Rows are paired by their position in the partition, as scikit-learn pairs X and y.
+
+    Returns
+    -------
+    list of dask.delayed.Delayed
+        A pandas DataFrame for each partition.
+    """
+    y = _as_dask_series(y)
+    if y.npartitions != table.npartitions:
+        raise InputError(
+            f"X has {table.npartitions:,} partitions, but y has {y.npartitions:,}. {_PAIRING}"
+        )
+    # One graph for both, so that a source that they share is read or shuffled only once.
+    paired = table.map_partitions(
+        _with_column,
+        y,
+        name,
+        meta=_with_column(table._meta, y._meta, name),
+        align_dataframes=False,
+        enforce_metadata=False,
+    )
+    # Simplifying leaves unused columns unread. Optimising would also merge Parquet partitions,
+    # and not alike for X and y.
+    return paired.simplify().to_delayed(optimize_graph=False)
 
 
 def _answered(part: Any, model: Any, name: str, empty: Any, more: dict[str, Any]) -> Any:
