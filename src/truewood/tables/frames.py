@@ -3,19 +3,27 @@
 import datetime
 import numbers
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import polars as pl
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_index, is_pandas_series
+from narwhals.dependencies import (
+    is_pandas_dataframe,
+    is_pandas_index,
+    is_pandas_series,
+    is_pyarrow_table,
+)
 from scipy import sparse
 
 from truewood.errors import InputError, listing
-from truewood.forks import may_lack_threads
+from truewood.forks import may_lack_threads, require_threads
+from truewood.tables.arrow import from_arrow_column, without_extensions
 from truewood.tables.matrix import Matrix, dense
 from truewood.tables.partitioned import is_partitioned
+from truewood.text.zones import with_local_zone
 
 EXACT_INTEGERS = 2**53
 """float64 tells whole numbers apart up to here."""
@@ -89,6 +97,8 @@ def _from_objects(values: list[Any]) -> pl.Series:
         return pl.Series(values, dtype=pl.String)
     if any(issubclass(kind, dict | list | set | np.ndarray | complex) for kind in kinds):
         return pl.Series(values, dtype=pl.Object)
+    if all(issubclass(kind, datetime.datetime) for kind in kinds):
+        return _from_timestamps(values)
     for family in numbers.Number | np.bool_, datetime.date, datetime.timedelta, datetime.time:
         if all(issubclass(kind, family) for kind in kinds):
             return pl.Series(
@@ -97,6 +107,16 @@ def _from_objects(values: list[Any]) -> pl.Series:
     return pl.Series(
         [None if value is None else label_of(value) for value in values], dtype=pl.String
     )
+
+
+def _from_timestamps(values: list[Any]) -> pl.Series:
+    """Python's datetimes and None, with their local clock if all have an offset."""
+    offsets = [value.tzinfo for value in values if value is not None]
+    if not all(isinstance(offset, datetime.timezone) for offset in offsets):
+        return pl.Series(values, strict=False)
+    local = [value and value.replace(tzinfo=None) for value in values]
+    utc = [value and value.astimezone(datetime.UTC).replace(tzinfo=None) for value in values]
+    return with_local_zone(pl.Series(utc), pl.Series(local))
 
 
 def _is_blank(value: Any) -> bool:
@@ -112,20 +132,41 @@ def _from_pandas(series: Any) -> pl.Series:
         return _from_vector(series.to_numpy())
     if dtype.name.startswith("period"):
         return _from_vector(series.dt.to_timestamp().to_numpy())
-    if zone := getattr(dtype, "tz", None):
-        utc = as_series(series.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
-        if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
-            return utc.dt.convert_time_zone(name)
-        return as_series(series.dt.tz_localize(None).to_numpy()) if zone.utcoffset(None) else utc
-    if len(series) <= FEW_ROWS and dtype.name != "category":
-        return _from_objects(series.tolist())
-    codes, distinct = series.factorize()
-    values = distinct.tolist()
     if dtype.name == "category":
-        converted = pl.Series([*map(label_of, values), None], dtype=pl.Categorical)
-    else:
-        converted = _from_objects([*values, None])
-    return converted.gather(np.where(codes < 0, len(values), codes))
+        return _from_pandas_categorical(series)
+    if hasattr(dtype, "pyarrow_dtype") and dtype.kind == "M":
+        return from_arrow_column(series.array.__arrow_array__())
+    if getattr(dtype, "tz", None):
+        return _from_pandas_zoned(series)
+    if len(series) <= FEW_ROWS:
+        return _from_objects(series.tolist())
+    try:
+        codes, distinct = series.factorize()
+    except (TypeError, NotImplementedError):
+        # Lists and the like have no hash. Their column may yet be one that is not used.
+        return _from_objects(series.tolist())
+    values = distinct.tolist()
+    return _from_objects([*values, None]).gather(np.where(codes < 0, len(values), codes))
+
+
+def _from_pandas_zoned(series: Any) -> pl.Series:
+    """Timestamps with a named zone or a fixed offset, as the same instants on the same clock."""
+    utc = _from_vector(series.dt.tz_convert(None).to_numpy())
+    zone = series.dtype.tz
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+    if name:
+        return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(name)
+    return with_local_zone(utc, _from_vector(series.dt.tz_localize(None).to_numpy()))
+
+
+def _from_pandas_categorical(series: Any) -> pl.Series:
+    """Categories as text: an `Enum` of the declared levels if they are ordered."""
+    codes, used = series.factorize()
+    labels = [label_of(value) for value in used.tolist()]
+    dtype: pl.DataType = pl.Categorical()
+    if series.cat.ordered:
+        dtype = pl.Enum(list(dict.fromkeys(map(label_of, series.cat.categories.tolist()))))
+    return pl.Series([*labels, None], dtype=dtype).gather(np.where(codes < 0, len(labels), codes))
 
 
 def as_series(values: Any) -> pl.Series:
@@ -137,6 +178,7 @@ def as_series(values: Any) -> pl.Series:
     if is_pandas_series(values):
         return _from_pandas(values)
     if isinstance(native := nw.from_native(values, series_only=True, pass_through=True), nw.Series):
+        require_threads()
         return native.to_polars()
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if array.ndim != 1:
@@ -188,12 +230,11 @@ def rows_of(frame: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
 
 
 def _from_polars(frame: pl.DataFrame) -> Table:
-    if (
-        frame.width
-        and set(map(type, frame.dtypes)) <= _POLARS_NUMBERS
-        and _is_exact(array := as_array(frame))
-    ):
+    dtypes = set(map(type, frame.dtypes))
+    if frame.width and dtypes <= _POLARS_NUMBERS and _is_exact(array := as_array(frame)):
         return Table(array, frame.columns)
+    if pl.Extension in dtypes:
+        frame = without_extensions(frame)
     return Table(frame, frame.columns)
 
 
@@ -232,11 +273,66 @@ def _from_sparse(matrix: Any) -> Table:
     return Table(matrix, None)
 
 
+def _from_records(records: list[Any]) -> pl.DataFrame:
+    """A list of dicts, one for each row. A key that a row lacks is a missing value."""
+    if not all(isinstance(record, Mapping) for record in records):
+        raise InputError("The first row is a dict, so every row must be one.")
+    names = list(dict.fromkeys(name for record in records for name in record))
+    refuse_repeated(names)
+    return pl.DataFrame(
+        [_from_objects([row.get(name) for row in records]).alias(str(name)) for name in names]
+    )
+
+
+def _from_dict(columns: Mapping[Any, Any]) -> pl.DataFrame:
+    """A dict of columns; or, if any value is a single one, a dict that is one row."""
+    if all(isinstance(values, Mapping) for values in columns.values()):
+        raise InputError(
+            "Expected a dict of columns, a dict that is one row, or a list of such rows, but got "
+            f"{'a dict of dicts' if columns else 'an empty dict'}."
+        )
+    if not all(map(_is_column, columns.values())):
+        return _from_records([columns])
+    refuse_repeated(list(columns))
+    if len(set(map(len, columns.values()))) > 1:
+        raise InputError("The dict's columns have different lengths.")
+    return pl.DataFrame([as_series(values).alias(str(name)) for name, values in columns.items()])
+
+
+def _is_column(values: Any) -> bool:
+    """Whether a dict's value holds a value for each row."""
+    return hasattr(values, "__len__") and not isinstance(values, str | bytes | Mapping)
+
+
+def _as_polars(X: Any) -> pl.DataFrame | None:
+    """Any table with named columns, but pandas', as a polars frame; None for anything else."""
+    if isinstance(X, pl.DataFrame):
+        return X
+    if isinstance(X, Mapping) and not sparse.issparse(X):
+        return _from_dict(X)
+    if isinstance(X, list):
+        return _from_records(X) if X and isinstance(X[0], Mapping) else None
+    if isinstance(X, np.ndarray | Table) or is_pandas_dataframe(X) or is_partitioned(X):
+        return None
+    if is_pyarrow_table(X):
+        require_threads()
+        refuse_repeated(X.column_names)
+        columns = zip(X.column_names, X.columns, strict=True)
+        return pl.DataFrame([from_arrow_column(column).alias(name) for name, column in columns])
+    native = nw.from_native(X, pass_through=True)
+    if isinstance(native, nw.LazyFrame):
+        raise InputError("The table is lazy. Collect it first, if it fits in memory.")
+    if not isinstance(native, nw.DataFrame):
+        return None
+    require_threads()
+    return native.to_polars()
+
+
 def as_table(X: Any) -> Table:
-    """Accept an array, a list of rows, a sparse matrix, or a pandas, polars or Arrow table."""
+    """Accept an array, a list of rows, a sparse matrix, dicts, or a table of any library."""
     if isinstance(X, Table):
         return X
-    if isinstance(X, np.ndarray | list):
+    if isinstance(X, np.ndarray):
         return _from_array(X)
     if sparse.issparse(X):
         return _from_sparse(X)
@@ -247,20 +343,15 @@ def as_table(X: Any) -> Table:
             "Only RandomForest and ExtraTrees can be fitted on a Dask DataFrame or a folder, and "
             "only predict and predict_proba take one. Call .compute() on it, if it fits in memory."
         )
-    if not isinstance(X, pl.DataFrame):
-        native = nw.from_native(X, pass_through=True)
-        if isinstance(native, nw.LazyFrame):
-            raise InputError("The table is lazy. Collect it first, if it fits in memory.")
-        if not isinstance(native, nw.DataFrame):
-            return _from_array(X)
-        X = native.to_polars()
-    return _from_polars(X)
+    frame = _as_polars(X)
+    return _from_array(X) if frame is None else _from_polars(frame)
 
 
 def as_frame(X: Any) -> pl.DataFrame:
     """Any table as a polars frame in which each column keeps its own type."""
-    if isinstance(X, pl.DataFrame):
-        return X
+    frame = _as_polars(X)
+    if frame is not None:
+        return without_extensions(frame)
     table = as_table(X)
     if isinstance(table.data, pl.DataFrame) or table.names is None or table is X:
         return pl.DataFrame(
