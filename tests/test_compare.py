@@ -318,3 +318,15 @@ def test_the_published_drift_of_titanics_survivors():
     assert tw.split_study(y, stratify=True).gaps == pytest.approx(0.383427 - 0.385475, abs=1e-6)
     spreads = [tw.split_study(DIABETES[1], stratify=s).gaps.std() for s in (True, False)]
     assert 0 < spreads[0] < spreads[1] / 4
+
+
+@pytest.mark.parametrize("study", [tw.compare, tw.seed_study, tw.tune])
+def test_too_many_rows_times_classes_are_refused_before_any_fit(study):
+    X, y = np.zeros((60_000, 1)), np.arange(60_000) % 9000
+    with pytest.raises(tw.InputError, match="540,000,000 rows times classes; the limit"):
+        study(tw.DecisionTreeClassifier(), X, y)
+
+
+def test_a_split_study_refuses_too_many_seeds_times_classes():
+    with pytest.raises(tw.InputError, match="10,000 seeds of 20,000 figures"):
+        tw.split_study(np.arange(20_000).astype(str), stratify=True)

@@ -9,6 +9,7 @@ from truewood.errors import InputError, listing
 from truewood.estimators.base import draw_seed
 from truewood.estimators.composite import is_estimator, read_data
 from truewood.estimators.settings import check_values
+from truewood.limits import MOST_ROWS_TIMES_CLASSES, check_limit
 from truewood.resampling.data import Data
 from truewood.resampling.metrics import METRICS, Metric
 from truewood.resampling.scorers import as_metric
@@ -70,6 +71,13 @@ def read_arguments(
         raise InputError(
             f"y is {outputs.classes[0].tolist()[0]!r} in every row, so there is nothing to learn."
         )
+    check_limit(
+        len(data.truth) * data.class_count,
+        MOST_ROWS_TIMES_CLASSES,
+        "The table",
+        "rows times classes",
+        "Use fewer rows.",
+    )
     if "rmsle" in by_name and data.truth.min() < 0:
         raise InputError(
             f"RMSLE needs a y that is never negative, but it has {data.truth.min():g}."

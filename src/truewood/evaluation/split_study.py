@@ -157,9 +157,11 @@ def split_study(
         )
     strata = strata if stratify else 0 * strata
     sums = np.zeros((-(-seeds // LANES) * LANES, len(totals)))
-    for stratum, count in enumerate(_allot(np.bincount(strata), tested).tolist()):
+    sizes = np.bincount(strata)
+    members = np.split(strata.argsort(kind="stable"), sizes.cumsum()[:-1])
+    for stratum, count in enumerate(_allot(sizes, tested).tolist()):
         if count:
-            own = strata == stratum
+            own = members[stratum]
             _add_test_sums(
                 values[own], channels[own], count, stratum * len(sums), sums, thread_count(n_jobs)
             )
