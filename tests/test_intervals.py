@@ -34,7 +34,7 @@ def test_intervals_and_quantiles_hold_in_quiet_and_noisy_rows(random, kind):
         assert covered(model.predict_interval(X, level), y) == pytest.approx(
             level, abs=0.07 * np.sqrt(level * (1 - level))
         )
-    ends, predicted = model.predict_interval(X), model.predict(X)
+    ends, predicted = model.predict_interval(X), model.predict(X).clip(0)
     assert ((ends[:, 0] <= predicted) & (predicted <= ends[:, 1])).all()
     for part in X[:, 0] < 0.2, X[:, 0] > 0.8:
         assert covered(ends[part], y[part]) == pytest.approx(0.9, abs=0.055)
@@ -74,6 +74,48 @@ def test_intervals_are_saved_scale_with_the_target_and_hold_no_rows(random, tmp_
     assert sum(row.tobytes() in pickle.dumps(model) for row in X[:20]) == 0
     np.testing.assert_allclose(model.fit(X, y * 2.0**-600).predict_interval(X) * 2.0**600, ends)
     assert not hasattr(model.set_params(intervals=False).fit(X, y), "spread_")
+
+
+def capped(random, rows, low, high):
+    """A steep line that piles up at a floor and at a cap, so that a fitted line passes both."""
+    X = random.normal(size=(rows, 2))
+    return X, np.clip((low + high) / 2 + high * (X[:, 0] + random.normal(0, 0.3, rows)), low, high)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        tw.LinearRegressor(),
+        tw.NetworkRegressor(n_epochs=5),
+        tw.GradientBoostingRegressor(n_estimators=30, learning_rate=0.5),
+        tw.AutoRegressor(max_trials=1, families="linear"),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_intervals_keep_within_bounds_that_predictions_pass(random, model):
+    model.set_params(intervals=True, random_state=0).fit(*capped(random, 1000, 0, 100))
+    X, y = capped(random, 3000, 0, 100)
+    predicted, ends = model.predict(X), model.predict_interval(X)
+    assert predicted.min() < 0 < 100 < predicted.max()
+    for values in ends, model.predict_quantiles(X, [0.02, 0.5, 0.98]):
+        assert (values.min(), values.max()) == (0, 100)
+        assert (np.diff(values) >= 0).all()
+    within = predicted.clip(0, 100)
+    assert ((ends[:, 0] <= within) & (within <= ends[:, 1])).all()
+    assert covered(ends, y) > 0.87
+
+
+@pytest.mark.parametrize(("metric", "low", "high"), [("rmse", 0, 100), ("rmsle", 2, 99)])
+def test_the_command_keeps_intervals_exactly_within_bounds(run, random, metric, low, high):
+    for name in "train.csv", "new.csv":
+        X, y = capped(random, 600, low, high)
+        pl.DataFrame(X, ["a", "b"]).with_columns(y=y).write_csv(name)
+    run(f"fit train.csv --target y --metric {metric} --use a -o model.tw")
+    found = json.loads(run("predict model.tw new.csv --interval 0.9 --json")[1])
+    ends = tw.load("model.tw").predict_interval("new.csv")
+    np.testing.assert_allclose([[row["low"], row["high"]] for row in found], ends)
+    assert (ends.min(), ends.max()) == (low, high)
+    assert covered(ends, y) > 0.86
 
 
 def test_what_cannot_be_given_is_refused(random):

@@ -67,7 +67,10 @@ class Intervals(Estimator):
         return self.spread_
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
-        """(rows, 2): ends that hold the prediction, and the true value in `level` of new rows."""
+        """(rows, 2): ends that hold the true value in `level` of new rows.
+
+        They hold the prediction too, unless that lies beyond a bound of the target, such as 0.
+        """
         return interval_around(self._spread(), X, self.predict(X), level)
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> Floats:

@@ -138,13 +138,12 @@ def is_sound(spread: Fitted) -> bool:
 
 
 def offset_by(spread: Fitted, X: Any, predicted: Floats, multiples: Floats) -> Floats:
-    """(rows, multiples): each prediction, moved by so many of its reaches down or up."""
+    """(rows, multiples): each prediction, moved by so many of its reaches down or up, and then
+    kept within the target's bounds, even where the prediction itself lies beyond them."""
     schema, _, trees, _, extras = spread
     matrix = _beside(Schema(schema.columns[:-1], schema.named).features(as_table(X)), predicted)
     count, *intercepts, share, least = extras["tails"]
     sides = trees[: int(count)], trees[int(count) :]
     tails = np.hstack([sum_predictions(side, matrix, None) for side in sides]) + intercepts
     reaches, centre = _reaches(tails, share, least)[:, 1 * (multiples > 0)], predicted[:, None]
-    low, high = extras["bounds"]
-    # A linear model's prediction may itself lie beyond a bound.
-    return np.clip(centre + multiples * reaches, np.minimum(low, centre), np.maximum(high, centre))
+    return np.clip(centre + multiples * reaches, *extras["bounds"])
