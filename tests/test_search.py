@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import optuna
+import polars as pl
 import pytest
 from scipy import stats
 from sklearn.datasets import load_digits, make_friedman1
@@ -16,6 +17,7 @@ from sklearn.neural_network import MLPRegressor
 import truewood as tw
 from truewood import clock
 from truewood.search import trials
+from truewood.search.expedition import Expedition
 
 X, y = make_friedman1(400, 7, noise=1, random_state=0)
 X_new, y_new = make_friedman1(2000, 7, noise=1, random_state=1)
@@ -164,6 +166,37 @@ def test_the_command_searches_within_a_budget(run, tmp_path, job):
     assert "from sklearn.ensemble import Voting" in str(tw.load("m.tw"))
     assert run("predict m.tw train.csv --interval 0.9")[0] == 2 * ("dear" in job)
     assert run("explain m.tw train.csv")[1].count("usually") == 400
+
+
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [("price", {"metric": "rmsle"}), ("dear", {}), ("grade", {"task": "classification"})],
+)
+def test_the_printed_script_makes_the_model_again(shop, tmp_path, monkeypatch, target, options):
+    explore = Expedition.explore
+    # A few trials and ample time, so that every member is refitted however busy the machine is.
+    monkeypatch.setattr(
+        Expedition,
+        "explore",
+        lambda own, _, __, *rest: explore(own, ["linear", "forest"], 2, *rest),
+    )
+    table = shop.rename({"size": "floor's size"}).with_columns(
+        grade=pl.col("rooms") * 2.5, order_id=pl.int_range(400), hint=pl.col("price") * 2
+    )
+    table = table.with_columns(table[target].scatter([5, 6], None))
+    table.write_csv(path := tmp_path / "shop.csv")
+    model = tw.fit(path, target, budget=900, drop=["agent", "rooms"], shuffle=True, **options)
+    script = str(model).partition("The blend, in Python:")[2]
+    exec(
+        script.replace("# table =", "table =").replace("# model", "model"), names := {"path": path}
+    )
+    method = "predict" if target == "price" else "predict_proba"
+    np.testing.assert_allclose(
+        getattr(names["model"], method)(tw.read_table(path)),
+        getattr(model, method)(path),
+        rtol=1e-3,
+        atol=1e-3,
+    )
 
 
 def test_the_network_learns_as_well_as_scikit_learns():

@@ -4,6 +4,9 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+import polars as pl
+
 from truewood.display import Block, Displayed, known
 from truewood.evaluation.comparison import BASELINE, Comparison
 from truewood.files import FilePath
@@ -11,7 +14,15 @@ from truewood.finding import Finding
 from truewood.search.auto import Auto
 from truewood.workflow.insights import Insights
 from truewood.workflow.predicting import Predictor
+from truewood.workflow.script import script_of
 from truewood.workflow.wording import describe
+
+
+def _unlogged_exactly(logged: float) -> float:
+    """The shortest decimal with this log(1 + x): 100, where expm1 gives 100.00000000000003."""
+    rough = float(np.expm1(logged))
+    decimals = (float(f"{rough:.{digits}g}") for digits in range(1, 17))
+    return next((value for value in decimals if np.log1p(value) == logged), rough)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -37,6 +48,16 @@ class Model(Predictor, Displayed):
     optimism: float = 0.0
     insights: Insights | None = None
 
+    def predictions(self, table: pl.DataFrame, level: float | None = None) -> pl.DataFrame:
+        """For rows that have been conformed; with the ends of intervals, if they have a `level`."""
+        found = super().predictions(table, level)
+        if level is None or not self.log_target:
+            return found
+        # An end that missed a cap by rounding would miss every row at that cap.
+        bounds = self.estimator.spread_.extras["bounds"]
+        exact = {float(np.expm1(bound)): _unlogged_exactly(bound) for bound in bounds}
+        return found.with_columns(pl.col("low", "high").replace(exact))
+
     def plot(self, kind: str = "violins", ax: Any = None) -> Any:
         """A matplotlib figure of the candidates' scores: see `Comparison.plot`."""
         return self.evaluation.plot(kind, ax)
@@ -56,7 +77,7 @@ class Model(Predictor, Displayed):
         return {
             "blend": dict(shares.most_common()),
             "leaderboard": auto.trials_,
-            "script": auto.script(),
+            "script": script_of(auto, self.target, log_target=self.log_target),
         }
 
     def to_dict(self) -> dict[str, Any]:
