@@ -54,15 +54,19 @@ def choose_edges(ascending: Floats, most: int, ends: Ints, edges: Floats) -> int
     levels, through, out = unchecked(ascending), unchecked(ends), unchecked(edges)
     count, bins = _collapse(levels, len(ascending), through), 1
     if count:
-        large = gap_to_beat(levels, 0, count)
-        size = 0.0 if count <= most else through[count - 1] / most
+        large, rows = gap_to_beat(levels, 0, count), through[count - 1]
+        size = 0.0 if count <= most else rows / most
         bins = _walk(levels, through, count, size, large, out)
         # Common values use up rows but few bins, so what they leave is shared among the rest.
         while size > 1 and bins < 0.85 * most:
             size *= 0.95 * bins / most
             bins = _walk(levels, through, count, size, large, out)
         while bins > most:
-            size = 1.02 * max(size, 1) * bins / most
+            if size * _TAIL_SHARE > rows:
+                # No bin can fill, so the large gaps alone need too many. Do without them.
+                size, large = rows / most, np.inf
+            else:
+                size = 1.02 * max(size, 1) * bins / most
             bins = _walk(levels, through, count, size, large, out)
     out[0] = -np.inf
     for at in range(bins, MAX_BINS):
