@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,9 @@ class Deadline:
             while not finished.wait(_POLL_SECONDS):
                 halt[0] |= outer[0] or self.left <= 0
 
-        threading.Thread(target=watch, daemon=True).start()
+        # Python 3.12 starts no thread in an atexit handler. The block then runs to its end.
+        with suppress(RuntimeError):
+            threading.Thread(target=watch, daemon=True).start()
         try:
             with watching(halt):
                 yield

@@ -19,7 +19,7 @@ from truewood.kernels.blas import sgemm_address
 from truewood.kernels.descent import Lesson, Net, descend
 from truewood.kernels.records import Floats, Singles
 from truewood.tables.matrix import Matrix
-from truewood.threads import check_halt, one_blas_thread, stretches
+from truewood.threads import check_halt, stretches
 
 _KNOTS, _ROWS_FOR_KNOTS = 33, 5000
 _WARM_SHARE = 0.1
@@ -104,11 +104,7 @@ class Network(TermModel):
     }
 
     def _learn(self, training: Training, terms: Floats, seed: int) -> dict[str, Any]:
-        # Training would magnify the last bits, which differ with BLAS's threads.
-        with one_blas_thread:
-            return self._descend(training, terms, seed)
-
-    def _descend(self, training: Training, terms: Floats, seed: int) -> dict[str, Any]:
+        """Train the layers, and return their arrays."""
         outputs, y, weights = training.outputs, training.numbers[0], training.mean_one_weights
         if outputs.classes:
             objective = Objective.for_classes(y, outputs.widths[0], weights)

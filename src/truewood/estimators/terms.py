@@ -93,7 +93,9 @@ class TermModel(TableModel):
         training.outputs.require_one()
         training.outputs.require_room(training.targets.row_count)
         fitted, terms = encode_terms(training, draw_seed(self.random_state))
-        learned = interruptibly(self._learn, training, terms, fitted.seed)
+        # The last bits of a sum differ with BLAS's threads, and training would magnify them.
+        with one_blas_thread:
+            learned = interruptibly(self._learn, training, terms, fitted.seed)
         self.adopt(fitted._replace(extras={**fitted.extras, **learned}))
         if wants_intervals(self):
             calibrate(self, training)

@@ -10,7 +10,7 @@ import joblib
 
 from truewood.errors import InputError, needing
 from truewood.resampling.data import Data
-from truewood.threads import allowing, stretches
+from truewood.threads import allowing, is_in_dask_task, stretches
 
 _SECONDS_TO_CONNECT, _SECONDS_FOR_A_WORKER = 5, 60
 _CELLS_PER_BATCH, _FEWEST_BATCHES_PER_THREAD = 200_000, 8
@@ -21,7 +21,13 @@ _held: ContextVar[dict[int, tuple[Any, Any]] | None] = ContextVar("held", defaul
 
 
 def active_client() -> Any:
-    """The client of `joblib.parallel_config(backend="dask")`, or None outside it."""
+    """The client of `joblib.parallel_config(backend="dask")`, or None outside it.
+
+    It is None in a worker too. A task that waited there for other tasks could hold the very thread
+    that they need.
+    """
+    if is_in_dask_task():
+        return None
     backend, _ = joblib.parallel.get_active_backend()
     return getattr(backend, "client", None)
 
