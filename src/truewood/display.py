@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from truewood.errors import escape_controls
+
 Block: TypeAlias = str | list[list[str]]
 """A paragraph, or the rows of a table."""
 
@@ -47,8 +49,9 @@ def shortened(value: object, most: int) -> str:
 
 
 def _as_text(block: Block) -> str:
+    """A paragraph or an aligned table, safe to print on a terminal."""
     if isinstance(block, str):
-        return block
+        return escape_controls(block)
     # A name may hold a line break, or a code that would drive the terminal.
     block = [[text if text.isprintable() else repr(text) for text in row] for row in block]
     widths = [max(map(len, column)) for column in zip(*block, strict=True)]

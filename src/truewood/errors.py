@@ -1,12 +1,37 @@
 """The error for bad input, and wording that several messages share."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+
+# C0 and C1 codes but the tab and the line feed; and the codes that reorder text for display.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def _escaped(match: re.Match[str]) -> str:
+    """A control code as Python spells it. Those that JSON may hold raw get a form valid there."""
+    code = ord(match[0])
+    return repr(match[0])[1:-1] if code < ord(" ") else f"\\u{code:04x}"
+
+
+def escape_controls(text: str) -> str:
+    r"""Spell out the codes that would drive a terminal. Tabs and line feeds are kept.
+
+    Examples
+    --------
+    >>> print(escape_controls("price\x1b[2J\r\u202e"))
+    price\x1b[2J\r\u202e
+    """
+    return _CONTROL.sub(_escaped, text)
 
 
 class InputError(ValueError):
     """Something is wrong with what the user gave. The message is one line, and names the cause."""
+
+    def __str__(self) -> str:
+        """The message, with any control codes from a name as text."""
+        return escape_controls(super().__str__())
 
 
 class InputTypeError(InputError, TypeError):

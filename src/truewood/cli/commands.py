@@ -2,11 +2,7 @@
 
 import atexit
 import gc
-import io
 import json
-import logging
-import os
-import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -17,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import truewood
+from truewood.cli.exits import NOT_BETTER, exit_codes
 from truewood.cli.options import (
     CLUSTER,
     READING,
@@ -32,14 +29,13 @@ from truewood.cli.options import (
     option,
     taking,
 )
+from truewood.cli.streams import DataOutput, set_up_streams, show, tell
 from truewood.errors import InputError
 from truewood.files import check_destination
 
 if TYPE_CHECKING:
     from truewood.reading.options import Dialect
     from truewood.workflow.preparing import Options
-
-NOT_BETTER, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 app = typer.Typer(
     help="Train a model on a raw table, and learn whether it beats guessing.",
@@ -52,7 +48,7 @@ app = typer.Typer(
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"truewood {truewood.__version__}")
+        show(f"truewood {truewood.__version__}")
         raise typer.Exit
 
 
@@ -62,7 +58,7 @@ def _(
         bool, typer.Option("--version", help="Show the version.", callback=_show_version)
     ] = False,
 ) -> None:
-    logging.basicConfig(format="%(message)s")
+    """Take the options that come before a command."""
 
 
 def _dialect(given: dict[str, Any]) -> "Dialect":
@@ -95,7 +91,14 @@ def _check_outputs(outputs: list[Path | None], *inputs: Path) -> None:
 
 
 def _show(result: Any, *, as_json: bool) -> None:
-    print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+    show(json.dumps(result.to_dict(), indent=2) if as_json else str(result))
+
+
+def _save(model: Any, output: Path | None) -> None:
+    """Save a model, if a file was named for it."""
+    if output:
+        truewood.save(model, output)
+        tell(f"Saved the model to {output}.")
 
 
 def _deliver(batches: Iterator[Any], what: str, output: Path | None, *, as_json: bool) -> None:
@@ -106,17 +109,17 @@ def _deliver(batches: Iterator[Any], what: str, output: Path | None, *, as_json:
 
     def counted() -> Iterator[Any]:
         nonlocal rows
-        for batch in echoed_as_json(batches, sys.stdout.buffer) if as_json else batches:
+        for batch in echoed_as_json(batches, DataOutput()) if as_json else batches:
             rows += len(batch)
             yield batch
 
     if output:
         write_table(counted(), output)
-        print(f"Wrote {rows:,} {what} to {output}.", file=sys.stderr)
+        tell(f"Wrote {rows:,} {what} to {output}.")
     elif as_json:
         deque(counted(), maxlen=0)
     else:
-        write_csv(batches, sys.stdout.buffer)
+        write_csv(batches, DataOutput())
 
 
 @app.command()
@@ -138,14 +141,18 @@ def fit(
     _check_outputs([output, report], table)
     with _cluster(options):
         model = fit_with(table, target, replace(_options(options), budget=budget))
-    if output:
-        truewood.save(model, output)
-    _show(model, as_json=as_json)
-    if output:
-        print(f"Saved the model to {output}.", file=sys.stderr)
+    # The report takes a while. It comes first, so that Ctrl-C meanwhile leaves both earlier files.
+    try:
+        if report:
+            model.report(report)
+    except Exception:
+        # A report that fails is no reason to lose a long fit.
+        _save(model, output)
+        raise
+    _save(model, output)
     if report:
-        model.report(report)
-        print(f"Wrote the report to {report}.", file=sys.stderr)
+        tell(f"Wrote the report to {report}.")
+    _show(model, as_json=as_json)
 
 
 @app.command()
@@ -174,10 +181,7 @@ def compare(
         )
     _show(result, as_json=as_json)
     if shortfall:
-        print(
-            f"{require_better} is not shown to be better than the rest. {shortfall}",
-            file=sys.stderr,
-        )
+        tell(f"{require_better} is not shown to be better than the rest. {shortfall}")
         raise typer.Exit(NOT_BETTER)
 
 
@@ -272,8 +276,15 @@ def explain(
     if not in_words:
         _deliver(batches, "explanations", output, as_json=as_json)
         return
-    for number, (*kept, reasons) in enumerate((row for b in batches for row in b.rows()), start=1):
-        print(f"{', '.join(shortened(cell, 40) for cell in kept) or f'Row {number}'}: {reasons}")
+    done = 0
+    for batch in batches:
+        lines = []
+        for number, (*kept, reasons) in enumerate(batch.rows(), start=done + 1):
+            name = ", ".join(shortened(cell, 40) for cell in kept) or f"Row {number}"
+            lines.append(f"{name}: {reasons}")
+        done += len(lines)
+        if lines:
+            show("\n".join(lines))
 
 
 @app.command()
@@ -296,7 +307,7 @@ def export(
     """Write a saved model as ONNX."""
     check_destination(path := output or onnx_file or model.with_suffix(".onnx"), model)
     truewood.to_onnx(truewood.load(model), path)
-    print(f"Wrote {path}.", file=sys.stderr)
+    tell(f"Wrote {path}.")
 
 
 @app.command()
@@ -304,37 +315,14 @@ def warmup() -> None:
     """Compile the whole engine now, as for a container image."""
     from truewood.workflow.warming import warm_up
 
-    print(f"The engine is compiled, in {warm_up()}.", file=sys.stderr)
-
-
-def _refuse(message: str) -> None:
-    print(f"Error: {message}", file=sys.stderr)
-    sys.exit(BAD_INPUT)
+    tell(f"The engine is compiled, in {warm_up()}.")
 
 
 def main() -> None:
     """Run the command. Bad input gets one line on standard error, and exit code 2."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A name that the terminal's encoding lacks is no reason to lose a result.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    set_up_streams()
     # Imports leave many objects and no garbage. Searching them, now or at exit, is time lost.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    try:
+    with exit_codes():
         app(prog_name="truewood")
-    except InputError as error:
-        _refuse(str(error))
-    except MemoryError:
-        _refuse("The table is too large for this machine's memory. Try --sample N.")
-    except OSError as error:
-        _refuse(
-            f"{error.filename}: {error.strerror}."
-            if error.filename and error.strerror
-            else str(error)
-        )
-    except SystemExit as leaving:
-        if leaving.code == INTERRUPTED:
-            # Python would wait for any thread that is still inside another library's fit.
-            sys.stdout.flush()
-            os._exit(INTERRUPTED)
-        raise

@@ -6,19 +6,24 @@ import io
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO, Protocol
 
 import polars as pl
 
 from truewood.errors import InputError, listing
 from truewood.files import FilePath, replacing
 
-Writable: TypeAlias = BinaryIO | gzip.GzipFile
-
 _QUICK_COMPRESSION = 3
 # Text that already starts with apostrophes gets one more, so that reading can take exactly one off.
 _FORMULA = r"'*[=+\-@\t\r]"
 _HARMLESS = r"^'*([-+]|[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)$"
+
+
+class Writable(Protocol):
+    """A buffered binary file, or anything else that takes all the bytes or raises an error."""
+
+    def write(self, data: bytes | memoryview, /) -> object:
+        """Write all the bytes."""
 
 
 def _escape(cells: pl.Series) -> pl.Series:
