@@ -9,10 +9,13 @@ import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from numba.core.compiler_lock import global_compiler_lock
+from threadpoolctl import threadpool_info
 
 import truewood as tw
 from truewood import forks, threads
@@ -34,6 +37,13 @@ def start(script, **environment):
         stderr=subprocess.PIPE,
         text=True,
     )
+
+
+def exit_code_in_a_fork(function):
+    (child := multiprocessing.get_context("fork").Process(target=function)).start()
+    child.join(60)
+    child.kill()
+    return child.exitcode
 
 
 def wait_until(condition):
@@ -81,15 +91,12 @@ def test_a_fork_after_a_fit(shop, form):
     X = getattr(many["size", "rooms"] if form == "to_numpy" else many.drop("price"), form)()
     model = tw.fit(shop.drop("price"), "lift", sample=60)
     job = (X, many["price"], many["day"], many["day"].cast(str), model, many)
-    expected, context = _fit_and_predict(*job), multiprocessing.get_context("fork")
+    expected = _fit_and_predict(*job)
 
     def check():
         assert np.allclose(_fit_and_predict(*job), expected, rtol=1e-12)
 
-    (child := context.Process(target=check)).start()
-    child.join(20)
-    child.kill()
-    assert child.exitcode == 0
+    assert exit_code_in_a_fork(check) == 0
 
 
 @posix
@@ -181,3 +188,122 @@ def test_a_kernel_is_compiled_anew_when_a_file_that_it_calls_into_changes(tmp_pa
     caching._digest.cache_clear()
     after = [caching._digest(kernels / name) for name in ("boosting/rounds.py", "twister.py")]
     assert (before[0] != after[0], before[1] == after[1]) == (True, True)
+
+
+MISSING_AT_IMPORT = """
+    import numba
+    from unittest import mock
+    with mock.patch.dict(vars(numba.core.caching)):
+        del numba.core.caching.NullCache
+        import truewood.kernels.caching
+"""
+MISSING_AT_USE = """
+    import numba
+    del numba.core.compiler.CompileResult._reduce
+"""
+
+
+@pytest.mark.parametrize("change", [MISSING_AT_IMPORT, MISSING_AT_USE], ids=["import", "use"])
+def test_kernels_run_without_the_cache_if_numba_has_changed(tmp_path, change):
+    script = change + SMALLEST_KERNEL
+    printed, notice = start(script, NUMBA_CACHE_DIR=str(tmp_path)).communicate()
+    assert float(printed) == tw.split_study([0, 1] * 20, seeds=50).gaps.sum()
+    assert notice.count("cannot cache its engine") == 1
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_a_thread_that_outlives_the_main_one_and_an_exit_handler(run):
+    printed, errors = start("""
+        import atexit, threading
+        import truewood as tw
+
+        forest = tw.RandomForestRegressor(8, n_jobs=2, random_state=0)
+
+        def work():
+            table = tw.read_table("train.csv")
+            X, y = table.drop("rooms"), table["rooms"]
+            tw.tune(forest, X, y, max_trials=1, budget=600, n_jobs=2)
+            print(forest.fit(X, y).predict(X).sum())
+
+        def work_after_main():
+            threading.main_thread().join()
+            work()
+
+        atexit.register(work)
+        threading.Thread(target=work_after_main).start()
+    """).communicate(timeout=300)
+    table = tw.read_table("train.csv")
+    X, y = table.drop("rooms"), table["rooms"]
+    expected = tw.RandomForestRegressor(8, random_state=0).fit(X, y).predict(X).sum()
+    assert printed.split() == [str(expected)] * 2, errors
+
+
+@posix
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("lock", [global_compiler_lock, threads.one_blas_thread.lock])
+def test_a_fork_waits_for_a_lock_that_the_child_needs(lock):
+    held, forking = threading.Event(), threading.Event()
+
+    def hold():
+        with lock:
+            held.set()
+            forking.wait()
+
+    def take():
+        with lock:
+            sys.exit(7)
+
+    # The last to be registered runs first, so the lock is let go only once the fork has begun.
+    os.register_at_fork(before=forking.set)
+    threading.Thread(target=hold).start()
+    held.wait()
+    assert exit_code_in_a_fork(take) == 7
+
+
+@posix
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_while_another_thread_is_in_the_middle_of_a_call(random):
+    X = random.normal(size=(50, 2))
+    model, before = tw.LinearRegressor().fit(X, X[:, 0]), threadpool_info()
+    inside, finished = threading.Event(), threading.Event()
+
+    class Stalling(list):
+        def __iter__(self):
+            inside.set()
+            finished.wait()
+            return super().__iter__()
+
+    def stall():
+        with threads.one_blas_thread:
+            return replace(model.schema, columns=Stalling(model.schema.columns)).names
+
+    def check():
+        assert threadpool_info() == before
+        assert tw.LinearRegressor().fit(X, X[:, 0]).schema.names == model.schema.names
+
+    threading.Thread(target=stall, daemon=True).start()
+    assert inside.wait(60)
+    try:
+        assert exit_code_in_a_fork(check) == 0
+    finally:
+        finished.set()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of an earlier fork")
+def test_a_fork_from_before_truewood_was_imported(run):
+    _, errors = start("""
+        import os, signal
+        import polars as pl
+
+        pl.read_csv("train.csv").sort("size")
+        if os.fork():
+            os.wait()
+        else:
+            signal.alarm(60)
+            import truewood as tw
+            from truewood import forks
+
+            forks._PATIENCE_SECONDS = 0.1
+            tw.read_table("train.csv")
+    """).communicate()
+    assert "RuntimeError: polars cannot work in a process that was forked" in errors

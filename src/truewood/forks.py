@@ -6,21 +6,53 @@ a frame a column at a time. Whatever cannot do without those threads checks for 
 """
 
 import os
+import sys
 import threading
+from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
 _PATIENCE_SECONDS = 5
-_is_doubtful = False
+_PF_FORKNOEXEC = 0x40
 
 
-def _doubt() -> None:
-    global _is_doubtful
-    _is_doubtful = True
+def _was_forked() -> bool:
+    """Whether Linux says that this process is a fork, which may predate this module's import."""
+    try:
+        fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
+        return bool(int(fields[6]) & _PF_FORKNOEXEC)
+    except (OSError, IndexError, ValueError):
+        return False
+
+
+_is_doubtful = _was_forked()
+_probe: threading.Thread | None = None
+
+
+def _renew_property_locks() -> None:
+    """Free the lock that Python 3.11 holds while any thread computes a `cached_property`. All the
+    instances of a class share it, and the thread that held it is gone after a fork."""
+    for name, module in list(sys.modules.items()):
+        if not name.startswith("truewood."):
+            continue
+        for owner in vars(module).values():
+            if isinstance(owner, type) and owner.__module__ == name:
+                for member in vars(owner).values():
+                    if isinstance(member, cached_property):
+                        vars(member)["lock"] = threading.RLock()
+
+
+def _after_fork() -> None:
+    """Note, in the child, that the parent's other threads are gone."""
+    global _is_doubtful, _probe
+    _is_doubtful, _probe = True, None
+    if sys.version_info < (3, 12):
+        _renew_property_locks()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_doubt)
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def may_lack_threads() -> bool:
@@ -29,15 +61,18 @@ def may_lack_threads() -> bool:
 
 
 def require_threads() -> None:
-    """Raise an error where polars would hang."""
-    global _is_doubtful
-    if _is_doubtful:
+    """Raise an error where polars would hang. Only the first call in a child has to wait."""
+    global _is_doubtful, _probe
+    if not _is_doubtful:
+        return
+    if _probe is None:
         probe = threading.Thread(target=pl.Series([2, 1]).rank, daemon=True)
         probe.start()
         probe.join(_PATIENCE_SECONDS)
-        if probe.is_alive():
-            raise RuntimeError(
-                "polars cannot read files or text in a process that was forked after its use. "
-                "Read the table before the fork, or start workers with 'spawn' or 'forkserver'."
-            )
-        _is_doubtful = False
+        _probe = probe
+    if _probe.is_alive():
+        raise RuntimeError(
+            "polars cannot work in a process that was forked after its use, and this call needs "
+            "it. Make the call before the fork, or start workers with 'spawn' or 'forkserver'."
+        )
+    _is_doubtful = False

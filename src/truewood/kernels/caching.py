@@ -21,14 +21,23 @@ from typing import Any
 
 import numba
 import platformdirs
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.core.serialize import dumps
 
 from truewood.files import replacing
 
+# None of these is public, so any version of Numba may move them.
+try:
+    from numba.core.caching import NullCache
+    from numba.core.compiler import CompileResult
+    from numba.core.serialize import dumps
+
+    _IS_SUPPORTED = True
+except ImportError:
+    NullCache, _IS_SUPPORTED = object, False
+
 _KERNELS = Path(__file__).parent
 _IMPORT = re.compile(r"^from truewood\.kernels([\w.]*) import (.*)", re.MULTILINE)
+_NUMBA_CHANGED = (AttributeError, KeyError, TypeError)
+"""What a private part of Numba raises once it is gone, or takes other arguments."""
 _log = logging.getLogger(__name__)
 
 
@@ -56,6 +65,7 @@ def _checksum(data: bytes) -> bytes:
 
 @functools.cache
 def _announce() -> None:
+    """Say, once, why the user is waiting."""
     with suppress(OSError):
         folder().mkdir(parents=True, exist_ok=True)
     later = (
@@ -64,6 +74,23 @@ def _announce() -> None:
         else "set NUMBA_CACHE_DIR to a writable folder to spare later runs the wait"
     )
     _log.warning("truewood is compiling its engine for this machine; %s.", later)
+
+
+@functools.cache
+def _announce_unsupported() -> None:
+    """Say, once, why every run will be slow to start."""
+    _log.warning(
+        "truewood cannot cache its engine with Numba %s, so it compiles in every run.",
+        numba.__version__,
+    )
+
+
+def attach_cache(dispatcher: Any, function: Callable[..., Any]) -> None:
+    """Have a Numba dispatcher keep a kernel on disk, if this version of Numba allows it."""
+    if _IS_SUPPORTED and hasattr(dispatcher, "_cache"):
+        dispatcher._cache = Cache(function)
+    else:
+        _announce_unsupported()
 
 
 class Cache(NullCache):  # type: ignore[misc]
@@ -85,16 +112,24 @@ class Cache(NullCache):  # type: ignore[misc]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """The kernel compiled for some argument types, or None if there is no sound entry."""
-        path = self._path(sig, target_context.codegen())
-        with suppress(OSError):
-            entry = path.read_bytes()
+        try:
+            entry = self._path(sig, target_context.codegen()).read_bytes()
             if (code := entry[4:]) and entry[:4] == _checksum(code):
                 return CompileResult._rebuild(target_context, *pickle.loads(code))
+        except OSError:
+            pass
+        except _NUMBA_CHANGED:
+            _announce_unsupported()
+            return None
         _announce()
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         """Keep a kernel, if there is somewhere to write it."""
-        path, code = self._path(sig, cres.codegen), dumps(cres._reduce())
+        try:
+            path, code = self._path(sig, cres.codegen), dumps(cres._reduce())
+        except _NUMBA_CHANGED:
+            _announce_unsupported()
+            return
         with suppress(OSError), replacing(path) as file:
             file.write(_checksum(code) + code)
