@@ -20,9 +20,11 @@ class Explanation(Displayed):
 
     Attributes:
         values: (rows, columns), or for a classifier (rows, columns, classes).
-        base: The usual prediction, or one for each class.
+        base: The mean prediction on that scale, or one for each class.
         scale: What they add up to: "prediction", "probability", "log odds" or "logarithm".
         rows: The rows explained.
+        base_is_mean: False if the model does not hold its mean, as some from older files do not.
+            The `base` is then the prediction for an average row.
     """
 
     values: Floats
@@ -31,6 +33,7 @@ class Explanation(Displayed):
     columns: list[str]
     classes: list[Any]
     rows: Any
+    base_is_mean: bool = True
 
     def _toward_predictions(self) -> tuple[Floats, Floats, list[Any]]:
         """Each row's values and base for what it is predicted to be, and that class if any."""
@@ -59,7 +62,7 @@ class Explanation(Displayed):
 
     def sentences(self, top: int = 3) -> list[str]:
         """The same in words, a line for each row."""
-        lines = []
+        lines, usually = [], "usually" if self.base_is_mean else "for an average row"
         for row in self.reasons(top).rows():
             *label, total, base = row[: (first := 2 + bool(self.classes))]
             reasons = [
@@ -69,7 +72,7 @@ class Explanation(Displayed):
                 if effect
             ]
             outcome = ", ".join([*(shortened(one, 40) for one in label), self._figure(total)])
-            lines.append(f"{outcome} against {self._figure(base)} usually: {', '.join(reasons)}")
+            lines.append(f"{outcome} against {self._figure(base)} {usually}: {', '.join(reasons)}")
         return lines
 
     def plot(self, ax: Any = None, *, row: int | None = None, top: int = 12) -> Any:

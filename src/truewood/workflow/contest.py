@@ -16,6 +16,8 @@ from truewood.evaluation.choosing import choose
 from truewood.evaluation.comparing import evaluate
 from truewood.evaluation.comparison import Comparison
 from truewood.evaluation.marking import answers_of
+from truewood.explaining.shapley import mean_answer
+from truewood.kernels.records import Floats
 from truewood.progress import progress_bar
 from truewood.resampling import runner
 from truewood.resampling.data import Data, Split
@@ -61,15 +63,22 @@ def _refitted(
     ]
 
 
+def _means(estimator: Any, subject: Subject) -> dict[str, Floats]:
+    """The attribute that holds a model's mean prediction, from which its explanations start."""
+    name = "mean_unlogged_answer_" if subject.is_logged else "mean_answer_"
+    return {name: mean_answer(estimator, subject.data.X, is_logged=subject.is_logged)}
+
+
 def _fitted_on_all(name: str, subject: Subject, options: Options) -> TableModel:
     task = runner.Task(new_candidate(name, subject.metric), None, options.random_state)
     with progress_bar("Fitting", 1, shown=options.verbose) as progress:
         (estimator,) = runner.fit_all([task], subject.as_learned, options.n_jobs, progress)
-    if subject.classes is None:
-        return estimator
-    # It was fitted on class numbers, because scikit-learn's contract refuses labels such as 1.5.
-    outputs = replace(estimator.fitted.outputs, classes=[subject.classes])
-    return estimator.adopt(estimator.fitted._replace(outputs=outputs))
+    fitted = estimator.fitted
+    fitted = fitted._replace(extras={**fitted.extras, **_means(estimator, subject)})
+    if subject.classes is not None:
+        # It was fitted on class numbers, because scikit-learn refuses labels such as 1.5.
+        fitted = fitted._replace(outputs=replace(fitted.outputs, classes=[subject.classes]))
+    return estimator.adopt(fitted)
 
 
 def best_candidate(subject: Subject, options: Options) -> Winner:
@@ -157,3 +166,5 @@ def best_blend(subject: Subject, options: Options, deadline: Deadline) -> Iterat
         )
     if subject.classes is not None:
         auto.classes_ = subject.classes
+    for name, mean in _means(auto, subject).items():
+        setattr(auto, name, mean)

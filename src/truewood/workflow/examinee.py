@@ -11,7 +11,7 @@ from truewood.estimators.base import Estimator
 from truewood.estimators.composite import read_data
 from truewood.estimators.training import check_shape
 from truewood.explaining.explanation import Explanation
-from truewood.explaining.shapley import LOGARITHM, PREDICTION, shares_of, stretched
+from truewood.explaining.shapley import LOGARITHM, PREDICTION, rebased, shares_of, stretched
 from truewood.kernels.records import Floats
 from truewood.reading.cells import announce, read_cells
 from truewood.reading.names import find_column
@@ -115,13 +115,13 @@ class Examinee:
     def explanation(self, rows: Any, background: Any, *, exact: bool) -> Explanation:
         """SHAP values for what `rows` gave."""
         shares = shares_of(self.estimator, rows, background, exact=exact)
-        if self.is_logged:
-            shares = (
-                shares._replace(scale=LOGARITHM)
-                if exact
-                else stretched(shares, np.expm1, PREDICTION)
-            )
-        values, base, scale = shares
+        if self.is_logged and exact:
+            shares = shares._replace(scale=LOGARITHM)
+        elif self.is_logged:
+            mean = getattr(self.estimator, "mean_unlogged_answer_", None)
+            shares = rebased(stretched(shares, np.expm1, PREDICTION), mean)
+        values, base, scale, base_is_mean = shares
         usual: Any = base if self.classes else float(base[0])
         values = values if self.classes else values[..., 0]
-        return Explanation(values, usual, scale, self.schema.names, self.classes, rows)
+        names = self.schema.names
+        return Explanation(values, usual, scale, names, self.classes, rows, base_is_mean)
