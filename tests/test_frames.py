@@ -149,7 +149,7 @@ def test_many_categories_predict_many_classes(random):
 
 
 def test_a_single_tree_fits_its_rows_exactly_however_many_categories(random):
-    _, codes, _ = many_levels(random, 0, 900)
+    codes = random.permutation(np.arange(6000) % 900)
     X, y = pl.DataFrame({"shop": codes.astype(str)}), random.normal(size=900)[codes]
     assert np.array_equal(tw.DecisionTreeRegressor().fit(X, y).predict(X), y)
 

@@ -185,7 +185,7 @@ def test_a_cut_altered_or_foreign_file_is_refused(saved, random):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    saved.write_bytes(saved.read_bytes().replace(b'"truewood":"3 ', b'"truewood":"9 '))
+    saved.write_bytes(saved.read_bytes().replace(b'"truewood":"4 ', b'"truewood":"9 '))
     with pytest.raises(ValueError, match=r"format 9.*Upgrade"):
         tw.load(saved)
 
@@ -216,3 +216,11 @@ def test_a_foreign_or_unfitted_estimator_is_refused(tmp_path):
         tw.save(ensemble.BaggingRegressor(), tmp_path / "m.tw")
     with pytest.raises(ValueError, match="not fitted"):
         tw.save(tw.RandomForestRegressor(), tmp_path / "m.tw")
+
+
+def test_labels_stay_out_of_the_header_whose_size_is_limited(tmp_path):
+    X = pl.DataFrame({"text": ["a" * 100_000, "b" * 100_000] * 3})
+    tw.save(tw.DecisionTreeRegressor().fit(X, [0, 1] * 3), tmp_path / "m.tw")
+    header_bytes = int.from_bytes((tmp_path / "m.tw").read_bytes()[:8], "little")
+    assert header_bytes < 5000
+    assert tw.load(tmp_path / "m.tw").predict(X).tolist() == [0, 1] * 3

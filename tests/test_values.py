@@ -10,7 +10,7 @@ from scipy import sparse
 
 import truewood as tw
 from truewood import limits
-from truewood.tables import categories
+from truewood.tables import levels
 
 ROWS = np.arange(100)
 STEP = 1.0 * (ROWS >= 50)
@@ -165,7 +165,7 @@ def test_other_limits_are_refused_by_name(monkeypatch):
         tw.GradientBoostingClassifier().fit(np.zeros((100_000, 1)), np.arange(100_000) % 6000)
     with pytest.raises(ValueError, match="columns; the limit"):
         tw.RandomForestRegressor().fit(sparse.csr_array((2, limits.MOST_COLUMNS + 1)), [1, 2])
-    monkeypatch.setattr(categories, "MOST_CATEGORIES", 2)
+    monkeypatch.setattr(levels, "MOST_CATEGORIES", 2)
     with pytest.raises(ValueError, match="'city' has 3 categories"):
         tw.RandomForestRegressor().fit(*mixed(0))
 

@@ -68,12 +68,15 @@ class TreeModel(MultiOutputMixin, TreeBased):
     ) -> Trees:
         """A tree for each seed, by this estimator's parameters."""
         (schema, matrix), outputs, targets = features, training.outputs, training.targets
+        # On a partitioned table, the schema comes from a sample of the rows.
+        schema.merge_unseen(matrix)
         columns = encode(matrix, threads)
         if exact:
             sets = np.array(
                 [isinstance(c, CategoryColumn) and c.splits_as_sets for c in schema.columns]
             )
-            columns.nominal[:] = sets[schema.sources][columns.features]
+            is_first = np.diff(schema.sources, prepend=-1) > 0
+            columns.nominal[:] = (sets[schema.sources] & is_first)[columns.features]
         rules = rules_for(
             self, schema, columns, outputs, targets.row_count, targets.unit, random_cuts=random_cuts
         )

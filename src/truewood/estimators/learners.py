@@ -4,9 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
 
-from truewood.estimators.base import Fitted
+from truewood.estimators.base import Estimator, Fitted
 from truewood.estimators.outputs import Outputs
 from truewood.estimators.settings import check_parameters, rules_for
 from truewood.estimators.training import Balance, Training
@@ -15,10 +17,20 @@ from truewood.kernels.records import Floats
 from truewood.resampling.data import Data
 from truewood.resampling.runner import Task, fit_all
 from truewood.tables.codes import encode
+from truewood.tables.frames import as_table, is_text
+from truewood.tables.matrix import Positions
 from truewood.trees.arrays import Trees, join
 from truewood.trees.growing import Planter
 
 _MOST_CELLS_SEARCHED_EXACTLY = 20_000
+
+
+def _has_categories(X: Any) -> bool:
+    """Tell whether a table has a column of text or categories."""
+    if getattr(X, "ndim", 2) > 2:
+        return False
+    data = as_table(X).data
+    return isinstance(data, pl.DataFrame) and any(map(is_text, data.dtypes))
 
 
 class AnyLearner:
@@ -28,12 +40,23 @@ class AnyLearner:
         self._template, self._data, self._n_jobs = template, data, n_jobs
         self._members: list[Any] = []
 
+    def _resampled(self, drawn: Positions) -> Data:
+        """Take the drawn rows. If our own model reads categories, a row that was drawn three times
+        gets a weight of 3: as three rows, it would pass for a frequent category."""
+        final = self._template
+        while isinstance(final, Pipeline):
+            final = final.steps[-1][1]
+        if isinstance(final, Estimator) and _has_categories(self._data.X):
+            rows, counts = np.unique(drawn, return_counts=True)
+            return self._data.take(rows)._replace(weights=counts.astype(np.float64))
+        return self._data._replace(weights=None).take(drawn)
+
     def fit_next(self, weights: Floats, seed: int) -> NDArray[Any]:
         """Fit one more member, and return what it predicts for the training rows."""
         data = self._data._replace(weights=weights)
         if not data.class_count:
             drawn = np.random.default_rng(seed).choice(len(weights), len(weights), p=weights)
-            data = data._replace(weights=None).take(drawn)
+            data = self._resampled(drawn)
         self._members += fit_all(
             [Task(self._template, None, seed, reseeds=True)], data, self._n_jobs
         )

@@ -15,10 +15,10 @@ from truewood.kernels.records import Floats, Ints, Sampling, Targets
 from truewood.limits import MOST_COLUMNS, MOST_ROWS, check_limit
 from truewood.resampling.data import Data
 from truewood.resampling.units import group_numbers, renumber, time_blocks, time_numbers
-from truewood.tables.categories import FOLDS, Guide
 from truewood.tables.frames import Table, as_table
 from truewood.tables.matrix import Matrix, Positions
 from truewood.tables.schema import Schema
+from truewood.tables.target_encoding import FOLDS, Guide
 
 _NO_INTS, _NO_FLOATS = np.empty(0, np.int32), np.empty(0)
 
@@ -142,7 +142,9 @@ class Training:
         )
         if earlier is None or earlier == schema:
             return schema, matrix
-        return earlier, earlier.features(self.table)
+        matrix = earlier.features(self.table)
+        earlier.merge_unseen(matrix)
+        return earlier, matrix
 
     def _draws(self, max_samples: Any) -> int:
         rows, share = self.targets.row_count, 1 if max_samples is None else max_samples

@@ -88,9 +88,9 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
     """An exact classification tree, with scikit-learn's parameters, that takes raw tables.
 
     >>> import polars as pl
-    >>> X = pl.DataFrame({"city": ["Bern", "Oslo", "Rome", "Oslo"]})
-    >>> DecisionTreeClassifier().fit(X, ["no", "yes", "no", "yes"]).predict(X).tolist()
-    ['no', 'yes', 'no', 'yes']
+    >>> X = pl.DataFrame({"city": ["Bern", "Oslo", "Rome"] * 3})
+    >>> DecisionTreeClassifier().fit(X, ["no", "yes", "no"] * 3).predict(X[:3]).tolist()
+    ['no', 'yes', 'no']
     """
 
 

@@ -26,6 +26,7 @@ _ERRORS = {
     "poisson": "deviance",
 }
 _MOST_LABELS = 3
+_INFREQUENT = "(infrequent)"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -69,9 +70,13 @@ class _Sketcher:
                 tree.missing_go_to_left[node] and column.name in self._with_blanks
             )
             return f"{name} ≤ {_limit(column, int(part), threshold)}{blanks}", [{**possible}] * 2
-        numbers, labels = column.lookup[part, :-1], np.array(column.labels, object)
+        labels = np.array([*column.labels, _INFREQUENT], object)
+        if np.isnan(column.lookup[0, -1]):
+            labels = labels[:-1]
+        numbers = column.lookup[part, : len(labels)]
         is_set = node in tree.right_sets
         goes_right = np.isin(numbers, [*tree.right_sets[node]]) if is_set else numbers > threshold
+        goes_right[np.isnan(numbers)] = not tree.missing_go_to_left[node]
         left, right = (possible.get(at, True) & side for side in (~goes_right, goes_right))
         phrase = (
             f"not {_either(labels[right].tolist())}"

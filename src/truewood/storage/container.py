@@ -1,4 +1,4 @@
-"""The file itself: safetensors, with a version, a checksum and a JSON description in its header."""
+"""The file itself: safetensors, with a version and a checksum in its header."""
 
 import json
 import zlib
@@ -15,12 +15,15 @@ from truewood.errors import InputError
 from truewood.files import FilePath, replacing
 from truewood.storage.packing import Tensors
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _KEY = "truewood"
+_DESCRIPTION = "description"
+"""The tensor that holds the JSON. Up to format 3 that was in the header, which takes 100 MB."""
 
 
-def _checksum(description: str, tensors: Tensors) -> int:
-    checksum = zlib.crc32(description.encode())
+def _checksum(body: str, tensors: Tensors) -> int:
+    """Compute a CRC-32 of the header's last part and of the tensors."""
+    checksum = zlib.crc32(body.encode())
     for name, tensor in sorted(tensors.items()):
         checksum = zlib.crc32(f"{name} {tensor.dtype.name} {tensor.shape}".encode(), checksum)
         checksum = zlib.crc32(tensor.reshape(-1).data, checksum)
@@ -30,9 +33,11 @@ def _checksum(description: str, tensors: Tensors) -> int:
 def write_container(path: FilePath, description: dict[str, Any], tensors: Tensors) -> None:
     """Write a model file. If that fails, an earlier file at `path` is left as it was."""
     tensors = {name: np.require(tensor, requirements="C") for name, tensor in tensors.items()}
-    body = json.dumps(description, separators=(",", ":"))
+    text = json.dumps(description, separators=(",", ":"))
+    tensors[_DESCRIPTION] = np.frombuffer(text.encode(), np.uint8)
     # One key, because safetensors writes several in an order that changes from run to run.
-    header = {_KEY: f"{FORMAT_VERSION} {_checksum(body, tensors)} {body}"}
+    # Earlier releases need three words in it before they ask for an upgrade.
+    header = {_KEY: f"{FORMAT_VERSION} {_checksum(_DESCRIPTION, tensors)} {_DESCRIPTION}"}
     with replacing(path) as file:
         file.write(safetensors.numpy.save(tensors, header))
 
@@ -57,7 +62,8 @@ def open_container(path: FilePath) -> Iterator[tuple[dict[str, Any], Tensors]]:
     if checksum != str(_checksum(body, tensors)):
         raise InputError(f"{path} is damaged: its contents do not match its checksum.")
     try:
-        yield json.loads(body), tensors
+        text = tensors.pop(body).tobytes() if int(version) >= 4 else body
+        yield json.loads(text), tensors
     except (
         ValueError,
         LookupError,

@@ -69,6 +69,9 @@ def _check_column(column: Column) -> None:
     if isinstance(column, CategoryColumn):
         shape = (len(column.tables), len(column.labels) + 1)
         require(column.tables and column.lookup.shape == shape, "every category has its numbers")
+        require(len(column.tables) > 1 or not column.ordered, "an ordered column has its order")
+        if column.most_frequent is not None:
+            require(column.most_frequent in range(len(column.labels)), "categories are known")
     elif isinstance(column, DateColumn):
         require(PARTS.keys() >= set(column.parts), "dates have known parts")
     else:

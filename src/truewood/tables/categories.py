@@ -6,45 +6,49 @@ row's own target, and a tree learns noise from that unless the real differences 
 columns are ranked by spelling, which owes nothing to the target but often groups relatives. If
 their categories differ by more than chance, they also get their mean target, shrunk towards the
 overall mean, which a training row is shown as worked out from other rows.
+
+Infrequent categories share their numbers with others: see `levels.py`.
 """
 
 import contextlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from truewood.kernels.records import MAX_SET_LEVELS, Floats
-from truewood.limits import MOST_CATEGORIES, check_limit
 from truewood.tables.frames import FEW_ROWS, is_text, label_of
+from truewood.tables.levels import (
+    MIN_FREQUENCY,
+    Levels,
+    category_counts,
+    ordered_levels,
+    unordered_levels,
+    with_missing,
+)
 from truewood.tables.matrix import Positions
+from truewood.tables.target_encoding import (
+    TRUSTED_ROWS,
+    Guide,
+    follows_order,
+    out_of_fold_means,
+    shrunk_means,
+    target_scores,
+    variance_analysis,
+)
 from truewood.text.labels import positions_in
 from truewood.text.numbers import CODE
 
-FOLDS = 5
 _ALWAYS_FEW = 8
 _AMPLE_ROWS = 50
 """With this many rows per category, one row hardly moves its category's mean."""
 _TOLERABLE_NOISE = 0.1
-_SIGNIFICANT_DEVIATIONS = 3
-_TRUSTED_ROWS = 10
 _MOST_DIRECTIONS = 3
+_TOO_FEW_TO_TEST_ORDER = 12
 _MAY_BE_NUMBER = re.compile(r"\s*[-+]?([\d.][\d._e+-]*|inf|infinity|nan)\s*", re.IGNORECASE)
-_DECIMALS = 9
-"""Means are rounded, so that the target's scale cannot decide which of two equal ones is larger."""
-
-
-class Guide(NamedTuple):
-    """What categories are ordered by."""
-
-    targets: Floats  # (planes, rows)
-    classes: int  # if not 0, the one plane holds class numbers
-    weights: Floats
-    folds: Positions | None  # None for a single tree, which must see its rows as `predict` does
 
 
 def _value_of(label: str) -> str:
@@ -56,118 +60,127 @@ def _value_of(label: str) -> str:
     return label.lower() if label.lower() in ("true", "false") else label
 
 
-def _scores(codes: Positions, count: int, guide: Guide, most: int) -> list[Floats]:
-    """Each row's target as standardised numbers. Several channels are projected on the directions
-    in which the categories' means differ most (Coppersmith, Hong and Hosking, 1999)."""
-    weights, scores = guide.weights, list(guide.targets)
-    if guide.classes or len(scores) > 1:
-        if guide.classes:
-            labels = guide.targets[0].astype(np.intp)
-            sums = np.bincount(codes * guide.classes + labels, weights, count * guide.classes)
-        else:
-            sums = np.stack(
-                [np.bincount(codes, weights * plane, count) for plane in scores], axis=1
-            )
-        sums, sizes = sums.reshape(count, -1), np.bincount(codes, weights, count)[:, None]
-        gaps = (sums - sizes * sums.sum(axis=0) / sizes.sum()) / np.sqrt(sizes)
-        axes = np.linalg.eigh(gaps.T @ gaps)[1].T[::-1][
-            : min(most, gaps.shape[1] - bool(guide.classes))
-        ]
-        axes *= np.sign([[axis[np.abs(axis).round(6).argmax()]] for axis in axes])
-        scores = [axis[labels] if guide.classes else axis @ guide.targets for axis in axes]
-    centred = [score - score[0] - np.average(score - score[0], weights=weights) for score in scores]
-    return [score / (np.abs(score).max() or 1) for score in centred]
+def _declared_levels(
+    series: pl.Series, counts: dict[str | None, int], guide: Guide
+) -> Levels | None:
+    """Find the levels of an Enum in their declared order, or None if it is not to be relied on.
+
+    An Enum may also list things that have no order, such as names. Their neighbours say nothing of
+    the infrequent ones, whose labels must not be stored.
+    """
+    if not isinstance(series.dtype, pl.Enum):
+        return None
+    declared = [label for label in series.dtype.categories.to_list() if label]
+    sizes = np.array([counts.get(label, 0) for label in declared])
+    frequent = np.count_nonzero(sizes >= MIN_FREQUENCY)
+    if frequent < max(2, np.count_nonzero(sizes) / 2):
+        return None
+    labels = with_missing(declared, counts)
+    levels = ordered_levels(labels, CategoryColumn("", labels, []).codes(series))
+    if frequent <= _TOO_FEW_TO_TEST_ORDER and len(declared) <= 2 * _TOO_FEW_TO_TEST_ORDER:
+        return levels
+    return levels if follows_order(levels.of_rows, levels.count, guide) else None
 
 
-def _variance_analysis(codes: Positions, score: Floats, guide: Guide) -> tuple[float, float]:
-    """What share of the differences between categories is noise; and the weight of rows that the
-    overall mean is worth in estimating a category's, which is infinite if chance explains them."""
-    weights = guide.weights
-    sizes, sums = np.bincount(codes, weights), np.bincount(codes, weights * score)
-    rows, spare_rows = sizes.sum(), len(codes) - len(sizes)
-    explained = (sums**2 / sizes).sum()
-    if spare_rows < _TRUSTED_ROWS or len(sizes) < 2 or explained == 0:
-        return 1.0, np.inf
-    # Not a dot product, which would leave BLAS threads spinning while the trees are grown.
-    within = max((weights * score**2).sum() - explained, 0) / spare_rows
-    # Choosing the best of several directions finds more in noise, as its largest eigenvalue does.
-    directions = guide.classes - 1 if guide.classes else len(guide.targets)
-    freedom = (np.sqrt(len(sizes) - 1) + np.sqrt(directions) - 1) ** 2
-    excess = explained - freedom * within
-    if excess <= _SIGNIFICANT_DEVIATIONS * np.sqrt(2 * freedom) * within:
-        return 1.0, np.inf
-    return freedom * within / explained, within * (rows - (sizes**2).sum() / rows) / excess
+def _frequent_levels(series: pl.Series, counts: dict[str | None, int]) -> Levels:
+    """Find the levels of an unordered column, in order of spelling."""
+    frequent = [label for label, rows in counts.items() if label and rows >= MIN_FREQUENCY]
+    labels = with_missing(sorted(frequent), counts)
+    return unordered_levels(labels, CategoryColumn("", labels, []).codes(series))
 
 
-def _shrunk(sums: NDArray[Any], sizes: NDArray[Any], prior_weight: float) -> NDArray[Any]:
-    means = np.divide(sums, sizes + prior_weight, out=np.zeros(sums.shape), where=sizes > 0)
-    return np.round(means, _DECIMALS)
+def _encode_levels(codes: Positions, count: int, guide: Guide) -> tuple[list[Floats], list[Floats]]:
+    """Give each level's rank and any mean targets, and the same for each training row."""
+    sizes, single_tree = np.bincount(codes, guide.weights), guide.folds is None
+    as_sets = single_tree and count <= MAX_SET_LEVELS
+    few = as_sets or count <= max(_ALWAYS_FEW, len(codes) / _AMPLE_ROWS)
+    ranks, tables, features = np.arange(count, dtype=np.float64), [], []
+    for score in target_scores(codes, count, guide, 1 if few else _MOST_DIRECTIONS):
+        sums = np.bincount(codes, guide.weights * score)
+        noise, prior_weight = variance_analysis(codes, score, guide)
+        means = shrunk_means(sums, sizes, 0 if as_sets else prior_weight)
+        if as_sets or (few and noise <= _TOLERABLE_NOISE):
+            ranks[:] = means.argsort(kind="stable").argsort()
+        elif prior_weight < np.inf and count > _ALWAYS_FEW:
+            if single_tree:
+                means[np.bincount(codes) < TRUSTED_ROWS] = 0
+                features.append(means[codes])
+            else:
+                features.append(out_of_fold_means(codes, score, guide, prior_weight))
+            tables.append(means)
+    return [ranks, *tables], [ranks[codes], *features]
 
 
-def _out_of_fold(codes: Positions, score: Floats, guide: Guide, prior_weight: float) -> Floats:
-    """For each row, its category's shrunk mean over the other folds."""
-    assert guide.folds is not None
-    cells, shape = codes * FOLDS + guide.folds, (codes.max() + 1, FOLDS)
-    sums, sizes = (
-        np.bincount(cells, terms, shape[0] * FOLDS).reshape(shape) @ (1 - np.eye(FOLDS))
-        for terms in (guide.weights * score, guide.weights)
-    )
-    return _shrunk(sums, sizes, prior_weight).reshape(-1)[cells]
+def _encode_order(levels: Levels, counts: dict[str | None, int]) -> tuple[Floats, Floats]:
+    """Give each label's declared position, and that of each training row's level."""
+    positions = np.array([np.nan if own is None else at for at, own in enumerate(levels.labels)])
+    is_frequent = np.array([counts.get(label, 0) >= MIN_FREQUENCY for label in levels.labels])
+    return np.append(positions, np.nan), positions[is_frequent][levels.of_rows]
+
+
+def _as_list(table: Floats) -> list[float | None]:
+    """Replace NaN by None, which JSON can hold and which equals itself."""
+    return [None if number != number else number for number in table.tolist()]
 
 
 @dataclass(frozen=True)
 class CategoryColumn:
-    """Each table has a number for each label, then one for a category that was never seen. A blank
-    is a category like any other, labelled None."""
+    """A column of categories, and the tables that turn it into features.
+
+    Attributes
+    ----------
+    name : str
+        The column's name.
+    labels : list of str or None
+        The categories that the model knows by name. None is the missing value or the empty string.
+    tables : list of list
+        For each feature, a number for each label, then one for any infrequent or unseen category.
+        The first table holds ranks, and any others hold mean targets or the declared order.
+    ordered : bool
+        Whether the labels are in a declared order, which the last table holds.
+    most_frequent : int or None
+        The position of the label that stands in for infrequent categories in training, when those
+        have too few rows to be pooled.
+    """
 
     name: str
     labels: list[str | None]
     tables: list[list[float | None]]
+    ordered: bool = False
+    most_frequent: int | None = None
 
     @classmethod
     def learn(
         cls, name: str, series: pl.Series, guide: Guide
     ) -> tuple["CategoryColumn", list[Floats]]:
         """Describe a training column, and give the features of its training rows."""
-        distinct = series.cast(pl.String).unique()
-        check_limit(
-            len(distinct), MOST_CATEGORIES, f"Column {name!r}", "categories", "Leave it out."
-        )
-        labels = [*sorted(distinct.drop_nulls().to_list()), *[None] * distinct.null_count()]
-        codes, count = cls(name, labels, []).codes(series), len(labels)
-        sizes, single_tree = np.bincount(codes, guide.weights), guide.folds is None
-        as_sets = single_tree and count <= MAX_SET_LEVELS
-        few = as_sets or count <= max(_ALWAYS_FEW, len(codes) / _AMPLE_ROWS)
-        # Never seen: NaN follows most rows at every split, and 0 is the overall mean.
-        tables, features = [np.append(np.arange(count), np.nan)], []
-        for score in _scores(codes, count, guide, 1 if few else _MOST_DIRECTIONS):
-            sums = np.bincount(codes, guide.weights * score)
-            noise, prior_weight = _variance_analysis(codes, score, guide)
-            means = _shrunk(sums, sizes, 0 if as_sets else prior_weight)
-            if as_sets or (few and noise <= _TOLERABLE_NOISE):
-                tables[0][:-1] = means.argsort(kind="stable").argsort()
-            elif prior_weight < np.inf and count > _ALWAYS_FEW:
-                if single_tree:
-                    means[np.bincount(codes) < _TRUSTED_ROWS] = 0
-                tables.append(np.append(means, 0))
-                features.append(
-                    means[codes] if single_tree else _out_of_fold(codes, score, guide, prior_weight)
-                )
-        stored = [[*table[:-1].tolist(), 0.0 if at else None] for at, table in enumerate(tables)]
-        return cls(name, labels, stored), [tables[0][codes], *features]
+        counts = category_counts(name, series)
+        declared = _declared_levels(series, counts, guide)
+        levels = declared or _frequent_levels(series, counts)
+        (ranks, *means), features = _encode_levels(levels.of_rows, levels.count, guide)
+        # For level -1: NaN follows most rows at every split, and 0 is the overall mean.
+        by_level = [np.append(ranks, np.nan), *(np.append(table, 0) for table in means)]
+        tables = [table[levels.of_labels] for table in by_level]
+        if declared:
+            table, feature = _encode_order(levels, counts)
+            tables.append(table)
+            features.append(feature)
+        stored = [_as_list(table) for table in tables]
+        column = cls(name, levels.labels, stored, declared is not None, levels.most_frequent)
+        return column, features
 
     @property
     def feature_names(self) -> list[str]:
         """What each of the column's features is called."""
-        return [
-            self.name,
-            *(f"{self.name} (mean target {at})" for at in range(1, len(self.tables))),
-        ]
+        names = [f"{self.name} (mean target {at})" for at in range(1, len(self.tables))]
+        if self.ordered:
+            names[-1] = f"{self.name} (order)"
+        return [self.name, *names]
 
     @property
     def splits_as_sets(self) -> bool:
-        """Whether an exact search may try any set of the categories, whatever their ranks."""
-        return len(self.labels) <= MAX_SET_LEVELS
+        """Whether an exact search may try any set of the first feature's values."""
+        return bool(np.nanmax(self.lookup[0]) < MAX_SET_LEVELS)
 
     @cached_property
     def lookup(self) -> Floats:
@@ -183,9 +196,11 @@ class CategoryColumn:
         return {_value_of(label): at for at, label in enumerate(self.labels) if label is not None}
 
     def _position(self, value: Any) -> int:
+        """Find one value in `labels`. An earlier format may have the empty string there."""
         if type(value) is str and value in self._by_label:
             return self._by_label[value]
-        label = None if value is None or value != value else label_of(value)
+        is_missing = value is None or value != value or (isinstance(value, str) and not value)
+        label = None if is_missing else label_of(value)
         if (position := self._by_label.get(label)) is not None:
             return position
         unseen = len(self.labels)
@@ -207,4 +222,4 @@ class CategoryColumn:
         return list(self.lookup[:, self.codes(series)])
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return type(self), (self.name, self.labels, self.tables)
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from truewood.errors import InputError, listing, suggestion
 from truewood.kernels.records import Floats
-from truewood.tables.categories import CategoryColumn, Guide
+from truewood.tables.categories import CategoryColumn
 from truewood.tables.dates import DateColumn
 from truewood.tables.frames import Table, is_text
+from truewood.tables.levels import MIN_FREQUENCY
 from truewood.tables.matrix import Matrix, dense
 from truewood.tables.numbers import NumberColumn
+from truewood.tables.target_encoding import Guide
 
 Column: TypeAlias = NumberColumn | CategoryColumn | DateColumn
 
@@ -79,11 +81,13 @@ class Schema:
         return replace(schema, imprint=imprint), matrix
 
     def _checksum(self, sample: Matrix, rows: int) -> int:
+        """Sum up some rows of features, and the number of all the rows."""
         numbers = dense(sample).astype(np.float64)
+        numbers = np.where(np.isnan(numbers), self.missing_values, numbers)
         if sample.shape[1] > len(self.columns):
             # A training row's mean targets are not those that it gets afterwards.
             numbers = numbers[:, np.diff(self.sources, prepend=-1) > 0]
-        return zlib.crc32(np.where(numbers == numbers, numbers, np.inf).tobytes(), rows)
+        return zlib.crc32(numbers.tobytes(), rows)
 
     def imprint_of(self, table: Table) -> int:
         """What `imprint` would be, were these the training rows."""
@@ -108,6 +112,36 @@ class Schema:
         """For each feature, the position of its column."""
         counts = [len(column.feature_names) for column in self.columns]
         return np.repeat(np.arange(len(counts)), counts)
+
+    @cached_property
+    def _stand_ins(self) -> list[tuple[int, Floats]]:
+        """For each column that has no pool of infrequent categories: its first feature, and the
+        features of its most frequent category."""
+        return [
+            (int(self.sources.searchsorted(at)), column.lookup[:, column.most_frequent])
+            for at, column in enumerate(self.columns)
+            if isinstance(column, CategoryColumn) and column.most_frequent is not None
+        ]
+
+    @cached_property
+    def missing_values(self) -> Floats:
+        """For each feature, what replaces NaN in a checksum, so that a training row gives the same
+        one in the fit and afterwards."""
+        values = np.full(len(self.sources), np.inf)
+        for first, features in self._stand_ins:
+            values[first] = features[0]
+        return values
+
+    def merge_unseen(self, matrix: Matrix) -> None:
+        """Prepare features for training on rows that the schema was not learned from, in place.
+
+        If only one or two rows have an unseen category, they join the most frequent one, so that no
+        split sets them apart.
+        """
+        for first, features in self._stand_ins:
+            is_unseen = np.isnan(matrix[:, first])
+            if np.count_nonzero(is_unseen) < MIN_FREQUENCY:
+                matrix[is_unseen, first : first + len(features)] = features
 
     @cached_property
     def _is_plain(self) -> bool:

@@ -4,6 +4,9 @@ Terms are described by one array with a row for each. A term is its feature's va
 feature is at a level, or whether it is blank; less a centre, and over a scale.
 """
 
+from collections.abc import Callable
+from itertools import pairwise
+
 import numpy as np
 
 from truewood.kernels.records import LARGEST, Floats
@@ -19,14 +22,7 @@ _MOST_LEVELS, _FEWEST_LEVEL_ROWS = 32, 3
 _REACH = 3
 """Values count up to this many times the middle 98%'s range beyond it. That lets a trend go on, but
 keeps a wild value from deciding a prediction."""
-
-
-def _has_levels(column: Column) -> list[bool]:
-    """For each of a column's features, whether its order means nothing to a straight line."""
-    others = len(column.feature_names) - 1
-    if isinstance(column, DateColumn):
-        return [False, *(part in ("month", "weekday", "hour") for part in column.parts)]
-    return [isinstance(column, CategoryColumn), *[False] * others]
+_TermMaker = Callable[[Floats], list[tuple[float, ...]]]
 
 
 def _level_terms(values: Floats) -> list[tuple[float, ...]]:
@@ -52,13 +48,38 @@ def _value_terms(values: Floats) -> list[tuple[float, ...]]:
     return [(VALUE, *numbers)] if low < high and numbers[-1] else []
 
 
+def _order_terms(values: Floats) -> list[tuple[float, ...]]:
+    """Give a ramp from each level of an ordered category to the next, so that a level without rows
+    is interpolated."""
+    levels = np.unique(values)
+    knots = levels[np.unique(np.linspace(0, len(levels) - 1, _MOST_LEVELS).round().astype(int))]
+    return [
+        (VALUE, low, high, np.clip(values, low, high).mean(), high - low)
+        for low, high in pairwise(knots)
+    ]
+
+
+def _term_makers(column: Column) -> list[_TermMaker]:
+    """Choose how each of a column's features becomes terms."""
+    makers: list[_TermMaker] = [_value_terms for _ in column.feature_names]
+    if isinstance(column, DateColumn):
+        for at, part in enumerate(column.parts, start=1):
+            if part in ("month", "weekday", "hour"):
+                makers[at] = _level_terms
+    elif isinstance(column, CategoryColumn):
+        makers[0] = _level_terms
+        if column.ordered:
+            makers[-1] = _order_terms
+    return makers
+
+
 def learn_terms(schema: Schema, matrix: Matrix) -> Floats:
     """Describe the terms for some training features."""
     terms = []
-    by_levels = [flag for column in schema.columns for flag in _has_levels(column)]
-    for feature, (values, has_levels) in enumerate(zip(dense(matrix).T, by_levels, strict=True)):
+    makers = [maker for column in schema.columns for maker in _term_makers(column)]
+    for feature, (values, make_terms) in enumerate(zip(dense(matrix).T, makers, strict=True)):
         present = values[~np.isnan(values)].astype(np.float64)
-        own = _level_terms(present) if has_levels else _value_terms(present)
+        own = make_terms(present)
         if 0 < len(present) < len(values):
             own.append((BLANK, 0, 0, 1 - len(present) / len(values), 1))
         terms += [(feature, *term) for term in own]

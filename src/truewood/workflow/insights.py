@@ -19,6 +19,8 @@ from truewood.reading.inspection import kind_in_words, spelled_out
 from truewood.resampling.data import Split, some
 from truewood.resampling.metrics import LOGGED_RMSE, METRICS, Answers
 from truewood.tables.categories import CategoryColumn
+from truewood.tables.frames import is_text
+from truewood.tables.levels import MIN_FREQUENCY
 from truewood.tables.matrix import Positions
 from truewood.workflow.preparing import Subject
 
@@ -58,6 +60,14 @@ def _mattering(ranking: Importance) -> list[str]:
     return ranking["column"].filter(sizes > _SHARE_THAT_MATTERS * sizes.clip(0).sum()).to_list()
 
 
+def _without_infrequent(column: pl.Series) -> pl.Series:
+    """Leave out the rows of categories that are too infrequent to be named in a report."""
+    if not is_text(column.dtype):
+        return column
+    labels = column.cast(pl.String).alias("label").to_frame()
+    return column.filter(labels.select(pl.len().over("label")).to_series() >= MIN_FREQUENCY)
+
+
 class Inspector:
     """Looks at a fitted estimator, and at the table that it learned from."""
 
@@ -95,7 +105,8 @@ class Inspector:
         """Of the top columns."""
         sample, summaries = self._X[self._sample(np.arange(len(self._X)))], []
         for name in _mattering(ranking)[:_TOP_COLUMNS]:
-            if len(grid := grid_for(sample[name], None)):
+            grid = grid_for(_without_infrequent(sample[name]), None)
+            if len(grid):
                 found = dependence_of(
                     self._estimator, sample, grid, _ROWS_FOR_DEPENDENCE, self._seed
                 )
