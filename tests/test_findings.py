@@ -1,12 +1,16 @@
 """What `tw.fit` notices about a table, and what it must leave alone."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy.signal import lfilter
 from sklearn import datasets
 
 import truewood as tw
+from truewood.screening import names
+from truewood.screening.identifiers import find_identifiers
+from truewood.screening.likeness import Variable
 from truewood.screening.names import names_key
 from truewood.workflow.damage import findings_of
 from truewood.workflow.preparing import Options, prepare
@@ -180,6 +184,95 @@ def test_identifiers_are_left_out_but_distinct_amounts_are_not(honest, random):
         [*"abc", "income"],
     )
     assert "OrderID" in screened(table, use="orderid")[1]
+
+
+def identifiers_in(**columns):
+    return find_identifiers({name: Variable(pl.Series(own)) for name, own in columns.items()})
+
+
+def test_decimals_are_screened_as_the_same_floats_are(random):
+    prices = pl.Series(random.uniform(0, 100, 300).round(2)).cast(pl.Decimal(10, 2))
+    counter = pl.Series(np.arange(300))
+    found = identifiers_in(
+        price=prices, n=counter.cast(pl.Decimal(10, 0)), m=counter.cast(pl.Decimal(10, 2))
+    )
+    assert found == ["n", "m"]
+
+
+def test_a_name_without_latin_letters_is_no_sign_of_a_key(random):
+    amounts = random.choice(10**6, 300)
+    assert identifiers_in(**{"価格": amounts, "3": amounts, "#": amounts}) == ["#"]
+
+
+SAVED_FRAMES = {
+    "filtered": lambda frame: frame[frame["a"] > 0],
+    "sampled": lambda frame: frame.sample(100, random_state=0),
+    "concatenated": lambda frame: frame.set_axis(np.arange(600) % 60),
+    "concatenated and sampled": lambda frame: frame.set_axis(np.arange(600) % 60).sample(
+        300, random_state=0
+    ),
+    "from single rows": lambda frame: frame.set_axis([0] * 600),
+}
+
+
+@pytest.mark.parametrize("change", SAVED_FRAMES)
+def test_a_saved_index_is_left_out(honest, tmp_path, change):
+    frame = SAVED_FRAMES[change](honest.to_pandas())
+    frame.to_csv(path := tmp_path / "saved.csv")
+    frame.to_parquet(tmp_path / "saved.parquet", index=True)
+    twice = frame.reset_index().reset_index()
+    for table in path, tmp_path / "saved.parquet", pd.read_csv(path), twice:
+        assert screened(table, shuffle=True)[1] == [*"abc"]
+    assert screened(path, shuffle=True, use="column 1")[1] == ["column 1", *"abc"]
+
+
+@pytest.mark.parametrize("name", ["...1", "rownames", "X", "level_0", "__index_level_0__"])
+def test_row_labels_are_known_by_the_names_that_pandas_and_r_give_them(random, name):
+    assert identifiers_in(**{name: random.permutation(3000)[:300], "a": np.ones(300)}) == [name]
+
+
+def test_real_data_in_the_place_of_row_labels_stays(random):
+    labels, a = random.permutation(3000)[:300], random.normal(size=300)
+    days = np.datetime64("2020-01-01") + labels
+    for first in [
+        days,
+        pl.Series(days).dt.strftime("%Y%m%d").cast(int),
+        random.integers(0, 4, 300),
+        random.choice(["north", "south"], 300),
+        labels - 1500,
+        labels / 10,
+    ]:
+        assert identifiers_in(**{"column 1": first, "a": a}) == []
+    assert identifiers_in(**{"column 1": labels, "column 2": a}) == []
+    assert identifiers_in(X=labels, Y=labels[::-1]) == identifiers_in(a=a, X=labels) == []
+    assert identifiers_in(X=random.integers(0, 200, 300), a=a) == []
+
+
+@pytest.mark.parametrize("prefixes", [["c"], ["item_id_"], ["cost_", "planned_cost_"]])
+def test_screening_does_as_much_for_each_column_of_a_wider_table(random, monkeypatch, prefixes):
+    calls = []
+
+    def counted(function):
+        return lambda *given: calls.append(function) or function(*given)
+
+    monkeypatch.setattr(pl.Series, "n_unique", counted(pl.Series.n_unique))
+    monkeypatch.setattr(Variable, "order", counted(Variable.order))
+    monkeypatch.setattr(names, "words", counted(names.words))
+    counts = []
+    for width in 20, 80:
+        headings = [f"{prefix}{at}" for prefix in prefixes for at in range(width)]
+        table = pl.DataFrame(random.integers(0, 25, (600, len(headings))), headings)
+        calls.clear()
+        screened(table.with_columns(y=random.normal(size=600)))
+        counts.append(len(calls))
+    assert counts[1] < 4.5 * counts[0]
+
+
+def test_one_of_many_numbered_columns_is_set_against_its_own_plan(random):
+    headings = [f"{prefix}{at}" for prefix in ("cost_", "planned_cost_") for at in range(20)]
+    table = pl.DataFrame(random.normal(size=(600, 40)), headings)
+    table = table.with_columns(y=pl.col("cost_17") > pl.col("planned_cost_17"))
+    assert screened(table)[0] == [("target_leak", "cost_17")]
 
 
 def test_the_simplest_model_is_kept_unless_another_is_clearly_better(random):

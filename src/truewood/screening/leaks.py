@@ -1,7 +1,7 @@
 """Columns that give the target away."""
 
-import itertools
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ _GIVEAWAY, _LIKELY, _GIVEAWAY_AS_FLAG, _SUSPECT, _NAMED_PREDICTION = 0.99, 0.97,
 _TELLING_DIFFERENCE = 0.9
 _FAR_BETTER, _CLEARLY_BETTER, _BETTER = 3.0, 1.6, 1.2
 """How many times as much the other columns together leave unexplained."""
-_MOST_PROBED, _MOST_PARTS = 3, 200
+_MOST_PROBED, _MOST_PARTS, _MOST_ACTUALS = 3, 200, 12
 
 
 class Leaks(NamedTuple):
@@ -81,17 +81,31 @@ def _parts_of_sum(columns: Mapping[str, Variable], target: Variable, rows: Posit
     return [name for name, sign in zip(usable, signs, strict=True) if sign and is_exact]
 
 
+def _plans_and_actuals(columns: list[str]) -> Iterator[tuple[str, str]]:
+    """Each column that is named as a plan, with each of a few that are named as its outcome."""
+    by_words, by_words_and_marks = defaultdict(list), defaultdict(list)
+    for name in columns:
+        words = frozenset(names.words(name) - {"actual"})
+        by_words[words].append(name)
+        by_words_and_marks[words, names.marks(name)].append(name)
+    for plan in columns:
+        if not names.words(plan) & names.PLANS:
+            continue
+        words = frozenset(names.words(plan) - names.PLANS)
+        actuals = by_words[words]
+        if len(actuals) > _MOST_ACTUALS:
+            # Of `cost_1` to `cost_900`, only `cost_7` goes with `planned_cost_7`.
+            actuals = by_words_and_marks[words, names.marks(plan)][:_MOST_ACTUALS]
+        yield from ((plan, name) for name in actuals)
+
+
 def _actuals(columns: Mapping[str, Variable], gauge: _Gauge) -> dict[str, str]:
     """Columns that tell the target when set against their plan, as `arrival` does `due_arrival`."""
-    plans = [name for name in columns if names.words(name) & names.PLANS]
     found = {}
-    for plan, name in itertools.product(plans, columns):
+    for plan, name in _plans_and_actuals(list(columns)):
         actual, planned = columns[name].series, columns[plan].series
-        is_pair = names.words(plan) - names.PLANS == names.words(name) - {"actual"}
         are_amounts = actual.dtype.is_numeric() and planned.dtype.is_numeric()
-        if is_pair and (
-            are_amounts or (actual.dtype == planned.dtype and actual.dtype.is_temporal())
-        ):
+        if are_amounts or (actual.dtype == planned.dtype and actual.dtype.is_temporal()):
             gap = actual.to_physical().cast(pl.Float64) - planned.to_physical().cast(pl.Float64)
             if (share := gauge.shares(gap)[0]) >= _TELLING_DIFFERENCE:
                 found[name] = f"its gap from {plan!r} tells {share:.0%} of the target"

@@ -41,6 +41,8 @@ class Variable:
     """A column as the ranks of its levels, with blanks as the level 0."""
 
     def __init__(self, series: pl.Series, *, is_nominal: bool | None = None) -> None:
+        if isinstance(series.dtype, pl.Decimal) and series.dtype.scale:
+            series = series.cast(pl.Float64)
         self.series = series.fill_nan(None) if series.dtype.is_float() else series
         self.is_nominal = is_text(series.dtype) if is_nominal is None else is_nominal
 

@@ -134,6 +134,11 @@ def words(name: str) -> set[str]:
     }
 
 
+def marks(name: str) -> tuple[str, ...]:
+    """What `words` leaves out of a name: its numbers, and its words in other alphabets."""
+    return tuple(re.findall(r"[^\W_A-Za-z]+", name))
+
+
 def names_entity(name: str) -> bool:
     """`customer`, `patient_no` or `userID`, but not `customer_age`."""
     own = words(name)
@@ -145,6 +150,9 @@ def names_entity(name: str) -> bool:
 def names_key(name: str) -> bool:
     """Whether the values would be labels of rows or of things, and not amounts."""
     own = words(name)
+    if not own:
+        # `#` heads a key, but `価格` or `3` may head anything.
+        return not marks(name)
     is_run_together = any(word.endswith("id") and not _ENDS_IN_ID.search(word) for word in own)
     return (
         bool(own & (KEYS - {"index", "row"}))

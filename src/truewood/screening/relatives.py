@@ -29,17 +29,25 @@ class Kinship(NamedTuple):
     is_evident: bool = True  # worth a finding even if it does the score no harm
 
 
-def _witnesses(columns: Mapping[str, Variable], besides: str | None) -> list[Variable]:
-    others = [
-        column
-        for name, column in columns.items()
-        if name != besides and column.series.n_unique() > 1
-    ]
-    return others[:: 1 + len(others) // _MOST_WITNESSES]
+class _Witnesses:
+    """The columns that vary, of which a few are asked whether some rows are alike."""
+
+    def __init__(self, columns: Mapping[str, Variable]) -> None:
+        varied = [name for name, column in columns.items() if column.series.n_unique() > 1]
+        self._columns = [columns[name] for name in varied]
+        self._places = {name: at for at, name in enumerate(varied)}
+
+    def besides(self, name: str | None = None) -> list[Variable]:
+        """An evenly spaced sample of the columns other than this one."""
+        if name is None or name not in self._places:
+            return self._columns[:: 1 + len(self._columns) // _MOST_WITNESSES]
+        count, skipped = len(self._columns) - 1, self._places[name]
+        places = range(0, count, 1 + count // _MOST_WITNESSES)
+        return [self._columns[at if at < skipped else at + 1] for at in places]
 
 
 def _entity_strength(
-    name: str, columns: Mapping[str, Variable], target: Variable, shuffled: Positions
+    name: str, key: Variable, others: _Witnesses, target: Variable, shuffled: Positions
 ) -> float:
     """How alike in target a key's rows are, if it is an entity's key; otherwise -inf.
 
@@ -47,7 +55,7 @@ def _entity_strength(
     it, or many other columns as well. Its rows are set against those of the next level up, so that
     a measurement on which other columns smoothly depend is not taken for one.
     """
-    key, own = columns[name], names.words(name)
+    own = names.words(name)
     is_named, rows = names.names_entity(name), len(shuffled)
     if key.series.dtype.is_temporal() or (own & (names.CATEGORIES | names.TIMES) and not is_named):
         return -math.inf
@@ -68,20 +76,26 @@ def _entity_strength(
     strength = target.likeness(kin, strangers)
     if is_named or strength >= _SAME:
         return strength
-    witnesses = _witnesses(columns, name)
+    if not (is_key or strength * math.sqrt(len(kin.first)) > 3):
+        return -math.inf
+    if is_key and rows <= 20 * key.levels:
+        return strength
+    witnesses = others.besides(name)
     carried = sum(column.likeness(kin, strangers) >= _CLOSE for column in witnesses)
     needed = len(witnesses) * (1 if is_key or key.is_nominal else 2) / 3
     is_fingerprinted = carried >= max(min(2, len(witnesses)), needed, 1)
-    is_small_keyed = is_key and rows <= 20 * key.levels
-    matters = is_key or strength * math.sqrt(len(kin.first)) > 3
-    return strength if (is_fingerprinted or is_small_keyed) and matters else -math.inf
+    return strength if is_fingerprinted else -math.inf
 
 
 def find_entity(
     columns: Mapping[str, Variable], target: Variable, shuffled: Positions
 ) -> Kinship | None:
     """The column that most looks like the key of things that each have several rows."""
-    strengths = {name: _entity_strength(name, columns, target, shuffled) for name in columns}
+    witnesses = _Witnesses(columns)
+    strengths = {
+        name: _entity_strength(name, key, witnesses, target, shuffled)
+        for name, key in columns.items()
+    }
     # A proper key is preferred to a measurement that merely happens to tell entities apart.
     found = [name for name in columns if strengths[name] > -math.inf]
     if not found:
@@ -144,7 +158,7 @@ def _rows_run_in_time(columns: Mapping[str, Variable], target: Variable) -> bool
         is_sorted = column.series.is_sorted() or column.series.is_sorted(descending=True)
         if is_sorted and column.levels >= _FEWEST_LEVELS:
             return False
-    alike = [column.likeness(pairs) >= _CLOSE for column in _witnesses(columns, None)]
+    alike = [column.likeness(pairs) >= _CLOSE for column in _Witnesses(columns).besides()]
     return sum(alike) >= max(1, len(alike) / 3)
 
 

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from truewood.errors import InputError
 from truewood.resampling.data import Data
 from truewood.screening import names
-from truewood.screening.identifiers import is_identifier
+from truewood.screening.identifiers import find_identifiers
 from truewood.screening.leaks import Leaks, find_leaks
 from truewood.screening.likeness import Variable
 from truewood.screening.probe import explained, is_harmful
@@ -43,9 +43,9 @@ def _merged(first: Positions | None, second: Positions) -> Positions:
 
 
 def _without(data: Data, unwanted: Collection[str]) -> Data:
-    return data._replace(
-        X=pl.DataFrame([column for column in data.X if column.name not in unwanted])
-    )
+    """The data with some columns left out."""
+    left_out = set(unwanted)
+    return data._replace(X=pl.DataFrame([own for own in data.X if own.name not in left_out]))
 
 
 def _harms(data: Data, kinship: Kinship, seed: int) -> bool | None:
@@ -66,11 +66,12 @@ def screen(data: Data, *, trusted: Collection[str], finds_structure: bool, seed:
     )
     every = {column.name: Variable(column) for column in X}
     columns = {name: column for name, column in every.items() if name not in trusted}
-    identifiers = [name for name, column in columns.items() if is_identifier(name, column)]
+    identifiers = [name for name in find_identifiers(every) if name not in trusted]
     identifiers = identifiers if len(identifiers) < X.width else []
     finds_structure &= len(X) >= _FEWEST_ROWS_FOR_STRUCTURE
     entity = find_entity(columns, target, shuffled) if finds_structure else None
-    columns = {name: column for name, column in columns.items() if name not in identifiers}
+    for name in identifiers:
+        del columns[name]
     data = _without(data, identifiers)
 
     copies = find_copies(data.X, target.series, random) if finds_structure else None
