@@ -290,12 +290,14 @@ def test_a_fork_while_another_thread_is_in_the_middle_of_a_call(random):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of an earlier fork")
-def test_a_fork_from_before_truewood_was_imported(run):
-    _, errors = start("""
+@pytest.mark.parametrize("use", ["Series([2, 1]).rank()", "read_parquet_schema('t.parquet')"])
+def test_a_fork_from_before_truewood_was_imported(run, shop, use):
+    shop.write_parquet("t.parquet")
+    _, errors = start(f"""
         import os, signal
         import polars as pl
 
-        pl.read_csv("train.csv").sort("size")
+        pl.{use}
         if os.fork():
             os.wait()
         else:

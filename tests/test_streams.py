@@ -5,8 +5,10 @@ import json
 import logging
 import os
 import re
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -75,6 +77,25 @@ def test_an_interrupt_leaves_the_earlier_files(run, line, module, function, call
     assert (done.returncode, done.stdout) == (130, ""), done.stderr
     assert Path("old.tw").read_text() == Path("old.html").read_text() == "earlier"
     assert sorted(Path().iterdir()) == before
+
+
+@posix
+def test_an_interrupt_ends_the_wait_for_a_stalled_pipe():
+    script = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "from truewood.cli.commands import main; main()"
+    )
+    line = [sys.executable, "-c", script, "inspect", "-"]
+    with subprocess.Popen(line, stdin=subprocess.PIPE) as process:
+        # More than a pipe holds, so this returns only once the command is reading.
+        process.stdin.write(b"a,b\n" * 1_000_000)
+        process.stdin.flush()
+        for _ in range(60):
+            # A signal that lands between two reads is not acted on until the next one.
+            process.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1)
+        assert process.returncode == 130
 
 
 def test_a_report_that_fails_does_not_lose_the_model(run, monkeypatch):

@@ -70,7 +70,7 @@ class Deadline:
             while not finished.wait(_POLL_SECONDS):
                 halt[0] |= outer[0] or self.left <= 0
 
-        # Python 3.12 starts no thread in an atexit handler. The block then runs to its end.
+        # Early releases of Python 3.12 start no thread at exit. The block then runs to its end.
         with suppress(RuntimeError):
             threading.Thread(target=watch, daemon=True).start()
         try:

@@ -60,13 +60,19 @@ def may_lack_threads() -> bool:
     return _is_doubtful
 
 
+def _use_threads() -> None:
+    """Give a small job to polars' threads for computing, and one to those for reading and writing.
+    The parent may have started either kind alone."""
+    pl.Series([2, 1]).rank().to_frame().write_csv()
+
+
 def require_threads() -> None:
     """Raise an error where polars would hang. Only the first call in a child has to wait."""
     global _is_doubtful, _probe
     if not _is_doubtful:
         return
     if _probe is None:
-        probe = threading.Thread(target=pl.Series([2, 1]).rank, daemon=True)
+        probe = threading.Thread(target=_use_threads, daemon=True)
         probe.start()
         probe.join(_PATIENCE_SECONDS)
         _probe = probe

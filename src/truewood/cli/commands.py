@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import truewood
-from truewood.cli.exits import NOT_BETTER, exit_codes
+from truewood.cli.exits import NOT_BETTER, exit_codes, let_interrupt_end_waiting
 from truewood.cli.options import (
     CLUSTER,
     READING,
@@ -62,8 +62,10 @@ def _(
 
 
 def _dialect(given: dict[str, Any]) -> "Dialect":
+    """Prepare to read a table, and return how a command's arguments say to read it."""
     from truewood.reading.options import Dialect
 
+    let_interrupt_end_waiting()
     hints: Any = {name: value for name, value in given.items() if name in READING | TYPING}
     return Dialect.of(hints)
 

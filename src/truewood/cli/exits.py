@@ -30,6 +30,15 @@ def _exiting_on_interrupt() -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def let_interrupt_end_waiting() -> None:
+    """Have Ctrl-C end a wait for a stalled pipe. polars, as it is imported, tells the system to
+    resume such a wait, and Python then never runs its handler."""
+    import polars  # noqa: F401
+
+    if hasattr(signal, "siginterrupt"):
+        signal.siginterrupt(signal.SIGINT, True)
+
+
 def _refuse(message: str) -> NoReturn:
     """Exit with an error, even if standard error is on the full disk that caused it."""
     with suppress(OSError):
