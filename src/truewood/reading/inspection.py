@@ -14,7 +14,7 @@ from truewood.text.columns import DATE, LABEL, TEXT, kind_of
 from truewood.text.numbers import NUMBER
 
 _LONGEST_EXAMPLE = 24
-_DATE_WORDS = {"%Y": "yyyy", "%y": "yy", "%m": "mm", "%d": "dd", "%B": "month"}
+_DATE_WORDS = {"%Y": "yyyy", "%y": "yy", "%m": "mm", "%d": "dd", "%B": "month", "%q": "q"}
 
 
 def kind_in_words(column: pl.Series, form: str | None) -> str:

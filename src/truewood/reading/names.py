@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from truewood.errors import InputError, listing, suggestion
 from truewood.limits import MOST_COLUMNS, check_limit
@@ -48,7 +49,10 @@ def find_column(name: str, present: Sequence[str], role: str) -> str:
     return found[name]
 
 
-def find_columns(names: str | Iterable[str] | None, present: Sequence[str], role: str) -> list[str]:
-    """`find_column` for one name or several."""
-    wanted = [names] if isinstance(names, str) else [] if names is None else names
-    return list(dict.fromkeys(find_column(name, present, role) for name in wanted))
+def find_columns(names: Any, present: Sequence[str], role: str) -> list[str]:
+    """`find_column` for None, one name or several. pandas' names need not be text."""
+    if names is None:
+        return []
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        names = [names]
+    return list(dict.fromkeys(find_column(name, present, role) for name in names))

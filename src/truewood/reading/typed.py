@@ -46,7 +46,10 @@ def placeholder_findings(table: pl.DataFrame) -> list[Finding]:
 
 def _findings_of(cells: pl.Series, typed: Typed) -> list[Finding]:
     name = cells.name
-    findings = [Finding("spellings", [name], typed.notice)] if typed.notice else []
+    findings = []
+    if typed.notice:
+        is_date = columns.kind_of(typed.form) == columns.DATE
+        findings.append(Finding("century" if is_date else "spellings", [name], typed.notice))
     if typed.form in (TEXT, LABEL) and (kind := columns.resembled_kind(cells)):
         misfit = columns.first_misfit(cells, kind)
         message = f"{name!r} looks like {kind}s, but was read as text: it has {misfit}."

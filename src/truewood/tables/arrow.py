@@ -46,26 +46,42 @@ def _without_extension(column: pl.Series) -> pl.Series:
     return column.ext.storage()
 
 
-def without_extensions(frame: pl.DataFrame) -> pl.DataFrame:
-    """The frame with no extension types, on which few of polars' operations work."""
-    if not any(isinstance(dtype, pl.BaseExtension) for dtype in frame.dtypes):
-        return frame
-    columns = [
-        _without_extension(column) if isinstance(column.dtype, pl.BaseExtension) else column
-        for column in frame
-    ]
-    return pl.DataFrame(columns)
+def _offset_of(zone: str | None) -> str | None:
+    """A time zone such as +05:30, for which polars has no name, as an argument of `offset_by`."""
+    found = _OFFSET.fullmatch(zone or "")
+    return f"{found[1].strip('+')}{found[2]}h{found[3]}m" if found else None
+
+
+def _at_offset(utc: pl.Series, offset: str) -> pl.Series:
+    """Timestamps in UTC, in a named zone whose clock is so far ahead."""
+    return with_local_zone(utc, utc.dt.offset_by(offset))
+
+
+def _as_ordinary(column: pl.Series) -> pl.Series:
+    """The column, in a type on which polars can work."""
+    dtype = column.dtype
+    if isinstance(dtype, pl.BaseExtension):
+        return _without_extension(column)
+    if isinstance(dtype, pl.Datetime) and (offset := _offset_of(dtype.time_zone)):
+        return _at_offset(column.to_physical().cast(pl.Datetime(dtype.time_unit)), offset)
+    return column
+
+
+def with_ordinary_types(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with no extension type and no offset for a zone. polars can hold those, but few
+    of its operations work on them."""
+    for dtype in frame.dtypes:
+        if isinstance(dtype, pl.BaseExtension) or _offset_of(getattr(dtype, "time_zone", None)):
+            return pl.DataFrame([_as_ordinary(column) for column in frame])
+    return frame
 
 
 def from_arrow_column(column: Any) -> pl.Series:
     """A pyarrow chunked array, with its order of categories or its fixed offset kept."""
-    import pyarrow as pa
+    import pyarrow as pa  # type: ignore[import-untyped]
 
-    offset = _OFFSET.fullmatch(getattr(column.type, "tz", None) or "")
-    if offset:
-        sign, hours, minutes = offset.groups()
-        utc = pl.Series(column.cast(pa.timestamp(column.type.unit)))
-        return with_local_zone(utc, utc.dt.offset_by(f"{sign.strip('+')}{hours}h{minutes}m"))
+    if offset := _offset_of(getattr(column.type, "tz", None)):
+        return _at_offset(pl.Series(column.cast(pa.timestamp(column.type.unit))), offset)
     series = pl.Series(column)
     if series.dtype == pl.Categorical and column.type.ordered and column.num_chunks:
         levels = column.unify_dictionaries().chunk(0).dictionary.to_pylist()

@@ -9,7 +9,8 @@ import polars as pl
 from truewood.errors import InputError
 from truewood.kernels.records import Floats
 from truewood.tables.frames import is_text
-from truewood.text.columns import DATE, read_as
+from truewood.text import dates
+from truewood.text.columns import DATE, Typed, read_as
 
 PARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "month": lambda moments: moments.dt.month(),
@@ -27,15 +28,27 @@ class DateColumn:
     name: str
     parts: list[str]
     zone: str | None
+    form: str = DATE
+    """The pattern of the training column, if that was text."""
+    middle_year: int | None = None
+    """Of the training column. A later year with two digits is taken to be within 50 of it."""
 
     @classmethod
-    def learn(cls, name: str, series: pl.Series) -> "DateColumn":
+    def learn(cls, name: str, series: pl.Series, form: str = DATE) -> "DateColumn":
         """Describe a training column. A part that never wraps round only repeats the moment."""
         zone = getattr(series.dtype, "time_zone", None)
         moments = cls(name, [], zone).moments(series).drop_nulls()
         moments = pl.Series(np.unique(moments.to_physical().to_numpy())).cast(moments.dtype)
         wraps = [part for part, of in PARTS.items() if (np.diff(of(moments).cast(float)) < 0).any()]
-        return cls(name, wraps, zone)
+        years = moments.dt.year()
+        middle_year = (years[0] + years[-1]) // 2 if len(years) else None
+        return cls(name, wraps, zone, form, middle_year)
+
+    def in_trained_century(self, typed: Typed) -> pl.Series:
+        """Dates that were read from text, with any two-digit years near those of training."""
+        if "%y" in typed.form and self.middle_year is not None:
+            return dates.ending_in(typed.values, self.middle_year + 50)
+        return typed.values
 
     @property
     def feature_names(self) -> list[str]:
@@ -45,7 +58,8 @@ class DateColumn:
     def moments(self, series: pl.Series) -> pl.Series:
         """The values in one unit, on the clock of the training column."""
         if is_text(series.dtype):
-            series = read_as(series.cast(pl.String).alias(self.name), DATE).values
+            text = series.cast(pl.String).alias(self.name)
+            series = self.in_trained_century(read_as(text, self.form))
         elif series.dtype not in (pl.Date, pl.Datetime):
             if (series.fill_nan(None) if series.dtype.is_float() else series).count():
                 raise InputError(

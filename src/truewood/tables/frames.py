@@ -20,7 +20,7 @@ from scipy import sparse
 
 from truewood.errors import InputError, listing
 from truewood.forks import may_lack_threads, require_threads
-from truewood.tables.arrow import from_arrow_column, without_extensions
+from truewood.tables.arrow import from_arrow_column, with_ordinary_types
 from truewood.tables.matrix import Matrix, dense
 from truewood.tables.partitioned import is_partitioned
 from truewood.text.zones import with_local_zone
@@ -29,6 +29,7 @@ EXACT_INTEGERS = 2**53
 """float64 tells whole numbers apart up to here."""
 FEW_ROWS = 500
 """Up to here plain Python is faster than the few polars calls that would replace it."""
+_PANDAS_NUMBERS = ("integer", "floating", "boolean")
 _POLARS_NUMBERS = {
     pl.Float32,
     pl.Float64,
@@ -169,6 +170,17 @@ def _from_pandas_categorical(series: Any) -> pl.Series:
     return pl.Series([*labels, None], dtype=dtype).gather(np.where(codes < 0, len(labels), codes))
 
 
+def label_dtypes_of(X: Any) -> dict[str, pl.DataType]:
+    """The type of the labels in each pandas categorical of numbers or booleans."""
+    if not is_pandas_dataframe(X):
+        return {}
+    dtypes = {}
+    for name, dtype in X.dtypes.items():
+        if dtype.name == "category" and dtype.categories.inferred_type in _PANDAS_NUMBERS:
+            dtypes[str(name)] = as_series(dtype.categories[:1]).dtype
+    return dtypes
+
+
 def as_series(values: Any) -> pl.Series:
     """One column from any library, or from a list."""
     if isinstance(values, pl.Series):
@@ -234,7 +246,7 @@ def _from_polars(frame: pl.DataFrame) -> Table:
     if frame.width and dtypes <= _POLARS_NUMBERS and _is_exact(array := as_array(frame)):
         return Table(array, frame.columns)
     if pl.Extension in dtypes:
-        frame = without_extensions(frame)
+        frame = with_ordinary_types(frame)
     return Table(frame, frame.columns)
 
 
@@ -351,7 +363,7 @@ def as_frame(X: Any) -> pl.DataFrame:
     """Any table as a polars frame in which each column keeps its own type."""
     frame = _as_polars(X)
     if frame is not None:
-        return without_extensions(frame)
+        return with_ordinary_types(frame)
     table = as_table(X)
     if isinstance(table.data, pl.DataFrame) or table.names is None or table is X:
         return pl.DataFrame(

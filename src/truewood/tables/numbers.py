@@ -8,6 +8,8 @@ import polars as pl
 from truewood.errors import InputError
 from truewood.kernels.records import Floats
 from truewood.tables.frames import EXACT_INTEGERS
+from truewood.text.dates import TIME
+from truewood.text.durations import DURATION
 
 
 @dataclass(frozen=True)
@@ -16,10 +18,14 @@ class NumberColumn:
 
     name: str
     origin: int = 0
+    form: str | None = None
+    """What the training column held: durations, times, or numbers in some notation and unit."""
 
     @classmethod
     def learn(cls, name: str, series: pl.Series) -> "NumberColumn":
         """Describe a training column."""
+        if series.dtype in (pl.Duration, pl.Time):
+            return cls(name, form=DURATION if series.dtype == pl.Duration else TIME)
         if series.dtype.is_integer() and series.count():
             low, high = series.min(), series.max()
             if max(-int(low), int(high)) > EXACT_INTEGERS:  # type: ignore[arg-type]

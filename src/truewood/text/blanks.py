@@ -16,6 +16,7 @@ _ERRORS = ["#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"]
 _MARKS = frozenset(
     [*_SIGNS, *_ERRORS, "NaN", "NaT", *_WORDS, *map(str.upper, _WORDS), *map(str.title, _WORDS)]
 )
+_ALSO_LABELS = frozenset(["none", "nil", "missing", "nat", "-", "--", "**", "***"])
 _PLACEHOLDER = re.compile(r"-99+|-[1-9]00+|999+")
 _ROWS_FOR_PLACEHOLDERS = 100_000
 _FEWEST_PLACEHOLDERS, _FEWEST_REAL_VALUES = 3, 5
@@ -24,6 +25,11 @@ _FEWEST_PLACEHOLDERS, _FEWEST_REAL_VALUES = 3, 5
 def spells_blank(label: str | None) -> bool:
     """Whether this text, among numbers or dates, stands for a blank."""
     return label is None or label.strip() in _MARKS
+
+
+def may_be_label(mark: str) -> bool:
+    """Whether a mark of a blank, such as `None`, is also a likely name for a category."""
+    return mark.lower() in _ALSO_LABELS
 
 
 def stripped(cells: pl.Series, marks: Sequence[str] = ("",)) -> pl.Series:

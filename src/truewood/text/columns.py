@@ -1,13 +1,15 @@
 """Give a column of text its type: afresh, or by the format that it had in training."""
 
+import shlex
 from typing import NamedTuple
 
 import polars as pl
 
-from truewood.errors import InputError
-from truewood.text import dates, labels, numbers
+from truewood.errors import InputError, listing
+from truewood.text import dates, durations, labels, numbers
 from truewood.text.blanks import GLANCE, glance_at, stripped, values_of
 from truewood.text.dates import TIME
+from truewood.text.durations import DURATION
 from truewood.text.locale import Locale
 from truewood.text.numbers import NUMBER, Notation
 
@@ -33,10 +35,24 @@ def kind_of(form: str) -> str:
 
 
 def _as_numbers(values: pl.Series, locale: Locale, known: str = ANY_NUMBER) -> Typed | None:
-    if not (readings := numbers.readings(values)):
+    trained = Notation.of(known)
+    readings = numbers.readings(values, any_unit=bool(trained.unit))
+    if not readings:
         return None
-    notation = locale.notation(values, readings, Notation.of(known))
+    notation = locale.notation(values, readings, trained)
     return Typed(readings[notation], notation.form)
+
+
+def _with_merging_notice(typed: Typed, values: pl.Series) -> Typed:
+    """Point out decimals that may be codes, since reading them as numbers merges some."""
+    spellings = numbers.merged_spellings(values.to_list())
+    if not spellings:
+        return typed
+    notice = (
+        f"In {values.name!r}, {listing(spellings)} were read as the same number. If they are "
+        f"codes, give --as-text {shlex.quote(values.name)}."
+    )
+    return typed._replace(notice=notice)
 
 
 def _as_booleans(values: pl.Series) -> Typed | None:
@@ -56,6 +72,11 @@ def _as_times(values: pl.Series) -> Typed | None:
     return Typed(times, TIME) if times.count() == values.count() else None
 
 
+def _as_durations(values: pl.Series) -> Typed | None:
+    parsed = durations.parse(values)
+    return Typed(parsed, DURATION) if parsed.count() == values.count() else None
+
+
 def as_classes(cells: pl.Series) -> Typed:
     """Labels that will be given back, so each keeps one of the spellings that it came with."""
     values, _, notice = labels.merged(cells, compose=False)
@@ -70,42 +91,70 @@ def _as_labels(cells: pl.Series) -> Typed:
     return Typed(values, LABEL if is_loose else TEXT, notice)
 
 
-def _as_values(cells: pl.Series, locale: Locale) -> Typed | None:
-    if (glance := glance_at(cells)).is_empty():
+def as_values(cells: pl.Series, locale: Locale = _UNKNOWN) -> Typed | None:
+    """A column of text as the numbers, booleans, dates, times or durations that it spells; or
+    None if some value is none of those."""
+    glance = glance_at(cells)
+    if glance.is_empty():
         return None
-    if numbers.readings(glance):
-        return _as_numbers(values_of(cells), locale)
+    if numbers.readings(glance, any_unit=True):
+        values = values_of(cells)
+        if found := _as_numbers(values, locale):
+            return _with_merging_notice(found, glance)
     if _as_booleans(glance):
         return _as_booleans(values_of(cells))
-    found = _as_dates(values_of(cells), locale) if glance.str.contains(dates.SHAPE).all() else None
-    if found is None and glance.str.contains(dates.TIME_SHAPE).all():
-        return _as_times(values_of(cells))
-    return found
+    if glance.str.contains(dates.SHAPE).all() and (found := _as_dates(values_of(cells), locale)):
+        if "%y" not in found.form:
+            return found
+        values, notice = dates.in_likeliest_century(found.values)
+        return Typed(values, found.form, notice)
+    if glance.str.contains(dates.TIME_SHAPE).all() and (found := _as_times(values_of(cells))):
+        return found
+    if glance.str.contains(durations.SHAPE).all():
+        parsed = durations.parse_unannounced(values_of(cells))
+        return None if parsed is None else Typed(parsed, DURATION)
+    return None
 
 
 def guess(cells: pl.Series, locale: Locale = _UNKNOWN) -> Typed:
     """A column of text as what all its values spell."""
-    return _as_values(cells, locale) or _as_labels(cells)
+    return as_values(cells, locale) or _as_labels(cells)
 
 
 def spells_numbers(cells: pl.Series) -> bool:
     """Whether every value of a column of text is a number or a blank."""
     glance = glance_at(cells)
-    return bool(len(glance) and numbers.readings(glance) and numbers.readings(values_of(cells)))
+    return bool(
+        len(glance)
+        and numbers.readings(glance, any_unit=True)
+        and numbers.readings(values_of(cells))
+    )
+
+
+def _check_unit(name: str, unit: str, trained: str) -> None:
+    """Refuse numbers in another unit than they had in training."""
+    if unit and trained and not numbers.is_same_unit(unit, trained):
+        raise InputError(f"Column {name!r} was in {trained} in training, not in {unit}.")
+    if numbers.is_multiplier(unit) and not trained:
+        raise InputError(f"Column {name!r} held plain numbers in training, not numbers in {unit}.")
 
 
 def _read_numbers(cells: pl.Series, form: str, locale: Locale) -> Typed | None:
     values = values_of(cells)
-    known = ANY_NUMBER if form in (BOOLEAN, TIME) else form
+    if kind_of(form) in (TIME, DURATION):
+        # Durations come before numbers, which would take `2 days` for 2.
+        return _as_times(values) or _as_durations(values) or _as_numbers(values, locale)
+    known = ANY_NUMBER if form == BOOLEAN else form
     found = _as_numbers(values, locale, known) or _as_booleans(values) or _as_times(values)
     if found is None:
         # A column that is known to hold numbers holds no codes: its 007 is 7.
-        return _as_numbers(values.str.replace(r"^0+(\d)", "$1"), locale, known)
+        found = _as_numbers(values.str.replace(r"^0+(\d)", "$1"), locale, known)
+    if found is None:
+        parsed = durations.parse_unannounced(values)
+        return None if parsed is None else Typed(parsed, DURATION)
     if kind_of(found.form) == NUMBER:
-        unit, trained = Notation.of(found.form).unit, Notation.of(known).unit
-        if unit and trained and unit != trained:
-            raise InputError(f"Column {cells.name!r} was in {trained} in training, not in {unit}.")
-    return found if (found.form == TIME) <= (form in (TIME, ANY_NUMBER)) else None
+        _check_unit(cells.name, Notation.of(found.form).unit, Notation.of(known).unit)
+    return found
 
 
 def _read_dates(cells: pl.Series, form: str, locale: Locale) -> Typed | None:
@@ -129,11 +178,46 @@ def read_as(cells: pl.Series, form: str, locale: Locale = _UNKNOWN, first_row: i
     )
 
 
+def unit_of(form: str | None) -> str:
+    """The unit in a format of numbers; or nothing."""
+    return Notation.of(form).unit if form and kind_of(form) == NUMBER else ""
+
+
+def on_trained_scale(values: pl.Series, trained: str | None) -> pl.Series:
+    """Typed values for a column of numbers whose format in training was `trained`, if known.
+
+    A number says nothing of whether it counts days or seconds, so it is never taken for a
+    duration, nor a duration for it, unless training named its unit.
+    """
+    if trained is None or values.null_count() == len(values):
+        return values
+    is_time = values.dtype in (pl.Duration, pl.Time)
+    if trained in (TIME, DURATION):
+        is_empty = values.dtype.is_float() and values.is_nan().all()
+        if is_time or is_empty:
+            return values
+        raise InputError(
+            f"Column {values.name!r} held {trained}s in training, but now holds plain values such "
+            f"as {values.drop_nulls()[0]!r}, whose unit is not known. Write them like 16:30:00."
+        )
+    if not is_time:
+        return values
+    unit = unit_of(trained).lower()
+    if unit not in durations.SECONDS_PER_UNIT:
+        raise InputError(
+            f"Column {values.name!r} held plain numbers in training, but now holds times such as "
+            f"{values.drop_nulls()[0]}. Give them as numbers, in the unit of training."
+        )
+    microseconds = values.cast(pl.Duration("us")).to_physical().to_numpy()
+    return pl.Series(values.name, microseconds / (1e6 * durations.SECONDS_PER_UNIT[unit]))
+
+
 def resembled_kind(cells: pl.Series) -> str | None:
     """NUMBER or DATE, if nearly all of a column that was kept as text looks like one."""
     values = values_of(cells.head(50 * GLANCE)).drop_nulls()
-    is_number = values.str.contains(numbers.SHAPE) & ~values.str.contains(numbers.CODE)
-    shapes = {DATE: values.str.contains(dates.SHAPE), NUMBER: is_number}
+    if 2 * values.str.contains(r"\d").sum() <= len(values):
+        return None
+    shapes = {DATE: values.str.contains(dates.SHAPE), NUMBER: numbers.looks_like_number(values)}
     found = [kind for kind, fits in shapes.items() if fits.sum() > _NEARLY_ALL * len(values)]
     return found[0] if found and not numbers.has_codes(values) else None
 
@@ -145,6 +229,8 @@ def first_misfit(cells: pl.Series, kind: str | None = None, first_row: int = 1) 
         wrong = dates.misfits(values)
     elif kind == TIME:
         wrong = dates.parse_times(values).is_null() & values.is_not_null()
+    elif kind == DURATION:
+        wrong = durations.parse(values).is_null() & values.is_not_null()
     elif kind == BOOLEAN:
         wrong = ~values.str.to_lowercase().is_in(["true", "false"])
     else:

@@ -21,6 +21,15 @@ _SHORT_CODE = re.compile(r"..?|\S*\d\S*")
 _MOST_MISTYPED_CODES = 8
 _HARD_SPACES: dict[Any, str] = {"\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
 _AS_SPACES = str.maketrans(_HARD_SPACES)
+_TRUTHS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False),
+}
+
+
+def truth_of(label: str) -> bool | None:
+    """True for a label such as `Yes` or `1`, False for `No` or `0`, and None for any other."""
+    return _TRUTHS.get(label.strip().lower())
 
 
 def _loosely(label: str) -> str:

@@ -31,6 +31,8 @@ class Locale:
     neighbours: pl.DataFrame = field(default_factory=pl.DataFrame)
     floats_were_text: bool = False
     """Whether any floats among the neighbours were written with a decimal point."""
+    points_are_decimal: bool = False
+    """Whether a point is surely a decimal mark, as it is in a workbook's own numbers."""
 
     @cached_property
     def _shown_decimal(self) -> str | None:
@@ -50,6 +52,8 @@ class Locale:
             return next(iter(readings))
         by_decimal = {notation.decimal: notation for notation in readings}
         shown = "," if by_decimal["."].grouped else "."
+        if shown == "." and self.points_are_decimal and not self.decimal:
+            return by_decimal["."]
         as_in_training = known.decimal if known.decimal == shown or known.grouped else None
         by_default = None if shown in self.doubtful_marks else "."
         if decimal := self.decimal or self._shown_decimal or as_in_training or by_default:
