@@ -1,6 +1,6 @@
 """Files as people save them."""
 
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 
 import polars as pl
 import pytest
@@ -52,6 +52,30 @@ def read(tmp_path):
             [datetime(2024, 1, 1, 10, tzinfo=UTC)] * 2,
         ),
         (["2024-01", "2024-12"], [date(2024, 1, 1), date(2024, 12, 1)]),
+        (["Dec-2019", "January-2020"], [date(2019, 12, 1), date(2020, 1, 1)]),
+        (["Dec-19", "JAN-20"], [date(2019, 12, 1), date(2020, 1, 1)]),
+        (["12/2019", "1/2020"], [date(2019, 12, 1), date(2020, 1, 1)]),
+        (["May 2019", "June 2020"], [date(2019, 5, 1), date(2020, 6, 1)]),
+        (["2019Q4", "2020Q1"], [date(2019, 10, 1), date(2020, 1, 1)]),
+        (["Q2 2019", "Q3 2020"], [date(2019, 4, 1), date(2020, 7, 1)]),
+        (["2019Q4", "2020Q12"], ["2019Q4", "2020Q12"]),
+        (["25/12/55", "01/02/94"], [date(1955, 12, 25), date(1994, 2, 1)]),
+        (
+            ["25-Dec-55", "01-Feb-04", "01-Feb-70"],
+            [date(1955, 12, 25), date(2004, 2, 1), date(1970, 2, 1)],
+        ),
+        (["25/12/24", "01/02/54"], [date(2024, 12, 25), date(2054, 2, 1)]),
+        (["25/12/24", "01/01/70"], [date(2024, 12, 25), date(1970, 1, 1)]),
+        (["2 days 16:00:00", "-1 days +23:00:00"], [timedelta(hours=64), timedelta(hours=-1)]),
+        (["2h 50m", "19h", "5m"], [timedelta(minutes=m) for m in (170, 1140, 5)]),
+        (["PT1H30M", "P2DT0.5S"], [timedelta(minutes=90), timedelta(2, 0.5)]),
+        (["45:30", "1:02:03"], ["45:30", "1:02:03"]),
+        (["007.1", "038.11", "250.0"], ["007.1", "038.11", "250.0"]),
+        (["07.50", "12.25"], [7.5, 12.25]),
+        (["1248 CC", "998 cc"], [1248, 998]),
+        ([f"{n} Nm" for n in range(20)], list(range(20))),
+        (["500", *(f"{n}k" for n in range(20))], ["500", *(f"{n}k" for n in range(20))]),
+        (["4G", "5G"], ["4G", "5G"]),
         (["2.5", "#DIV/0!"], [2.5, None]),
         (["1.2.3", "1.2.4"], ["1.2.3", "1.2.4"]),
     ],
@@ -103,6 +127,7 @@ def test_a_company_called_total_is_not_a_row_of_totals(read):
             "looks like numbers, but was read as text: it has 'about 2' in row 41",
         ),
         (["$1"] * 40 + ["€2"], "'€2' in row 41"),
+        ([f"{n} kmpl" for n in range(30)] + ["9 km/kg"] * 10, "'9 km/kg' in row 31"),
         (
             ["31/01/2024"] * 40 + ["31/02/2024"],
             "looks like dates, but was read as text: it has '31/02/2024' in row 41",
@@ -131,7 +156,7 @@ def test_values_that_stay_text_get_a_notice(read, caplog, cells, misfit):
         (["1,2,3", "4,5"], ["1,2,3", "4,5"]),
         (["18.00.00", "09.30.00"], [time(18), time(9, 30)]),
         (["7:05 pm", "07:05:30"], [time(19, 5), time(7, 5, 30)]),
-        (["25:00", "07:05"], ["25:00", "07:05"]),
+        (["25:00", "07:05"], [timedelta(hours=25), timedelta(hours=7, minutes=5)]),
     ],
     ids=lambda cells: str(cells[0]),
 )
@@ -310,3 +335,16 @@ def test_quoted_blanks_do_not_make_a_column_of_keys_into_labels(read):
     keys = ["Ab", "aB", *(f"key {at}" for at in range(25))]
     rows = "".join(f'"{key}",1\n' for key in [*keys, *[""] * 80])
     assert read(f"code,n\n{rows}")["code"].drop_nulls().to_list() == keys
+
+
+@pytest.mark.parametrize(
+    ("cells", "notice"),
+    [
+        (["25/12/55", "01/02/94"], "read as 1955 to 1994"),
+        (["25/12/55", "01/02/64"], "read as 2055 to 2064"),
+        (["1.1", "1.10", "1.2"], "'1.1' and '1.10' were read as the same number"),
+    ],
+)
+def test_a_reading_that_may_be_wrong_gets_a_notice(read, caplog, cells, notice):
+    read("a,b\n" + "".join(f"{cell},1\n" for cell in cells))
+    assert [notice in message for message in caplog.messages] == [True]

@@ -9,6 +9,7 @@ MOST_CATEGORIES = 10_000_000
 MOST_CLASSES = 10_000
 MOST_ROWS_TIMES_CLASSES = 500_000_000
 """For boosting, linear models and verdicts, which keep a number for every row and class."""
+MOST_FIELD_CHARACTERS = 16_000_000
 MOST_WORKBOOK_BYTES = 2_000_000_000
 MOST_SHEET_CELLS = 100_000_000
 

@@ -12,7 +12,7 @@ from truewood.errors import listing
 from truewood.reading.names import check_names
 from truewood.reading.options import Dialect
 from truewood.reading.sources import NotPlainError, Source, open_source
-from truewood.tables.frames import as_frame
+from truewood.tables.frames import as_frame, label_dtypes_of
 from truewood.text.locale import Locale
 
 _log = logging.getLogger("truewood.reading")
@@ -28,6 +28,8 @@ class Cells:
     kind: str = "a data frame"
     notes: list[str] = field(default_factory=list)
     first_row: int = 1
+    label_dtypes: dict[str, pl.DataType] = field(default_factory=dict)
+    """For each pandas categorical of numbers or booleans, which `frame` has as text: their type."""
 
     def holding(self, frame: pl.DataFrame) -> "Cells":
         """Other rows or columns of the same table."""
@@ -46,7 +48,8 @@ def _is_path(table: Any) -> bool:
 
 def _of_frame(table: Any, dialect: Dialect) -> Cells:
     check_names((frame := as_frame(table)).columns)
-    return Cells(frame, dialect, Locale(dialect.date_order, dialect.decimal, neighbours=frame))
+    locale = Locale(dialect.date_order, dialect.decimal, neighbours=frame)
+    return Cells(frame, dialect, locale, label_dtypes=label_dtypes_of(table))
 
 
 def _joined(source: Source, *, verbatim: bool) -> pl.DataFrame:
@@ -61,7 +64,7 @@ def read_cells(table: Any, dialect: Dialect, *, verbatim: bool = False) -> Cells
     """A file, or a frame of any library. Unless `verbatim`, plain numbers may come as numbers."""
     if not _is_path(table):
         return _of_frame(table, dialect)
-    with open_source(table, dialect) as source:
+    with open_source(table, dialect, keeps_empty_rows=False) as source:
         frame = _joined(source, verbatim=verbatim)
     empty = [name for name in source.unnamed if not _holds_anything(frame[name])]
     notes = source.notes + [
@@ -77,11 +80,12 @@ def _holds_anything(column: pl.Series) -> bool:
 
 
 def read_batches(table: Any, dialect: Dialect) -> Iterator[Cells]:
-    """At least one batch, each small enough for memory, and with its text as it was written."""
+    """At least one batch, each small enough for memory, and with its text as it was written.
+    Empty rows are kept, since each row is owed a result in its own place."""
     if not _is_path(table):
         yield _of_frame(table, dialect)
         return
-    with open_source(table, dialect) as source:
+    with open_source(table, dialect, keeps_empty_rows=True) as source:
         first_row = 1
         for frame in source.batches(whole=False):
             yield Cells(frame, dialect, source.locale, source.kind, first_row=first_row)

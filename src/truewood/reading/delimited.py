@@ -4,28 +4,34 @@ polars parses a block if it is regular. It would misread a stray quote or line e
 and it does not say where a bad line is, so any other block goes through the `csv` module.
 """
 
-import codecs
-import csv
 import io
 import itertools
 import math
 import re
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from truewood.limits import MOST_FIELD_CHARACTERS
 from truewood.reading.heading import SAMPLE_ROWS, Heading, Row, find_heading
 from truewood.reading.options import Dialect
+from truewood.reading.records import (
+    CsvError,
+    first_rows,
+    has_row_names,
+    records,
+    separator_of,
+    unclosed_quote,
+)
+from truewood.reading.tidying import empty_rows
 from truewood.tables.writing import unescape
 
-_SEPARATORS = "\t;|,"
-"""In order of preference, since commas also stand inside numbers and sentences."""
 _SAMPLE_CHARACTERS, _FEWEST_SAMPLE_LINES = 1 << 18, 8
 _DECLARATION = re.compile(rb'"?sep=(.)"?[,;\t]*\r?\n')
+_BACKSLASH_ESCAPE = re.compile(rb'\\(["\\])')
+_EMPTY_LINE = re.compile(rb"\n *\r?\n")
 _QUOTE, _RETURN, _NEWLINE, _ZERO = b'"\r\n0'
 _STRETCH = 1 << 18
 """Bytes that are compared at once; few enough to stay in the cache."""
@@ -33,18 +39,6 @@ _STRETCH = 1 << 18
 
 def _lines(data: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
-
-
-def _records(lines: Iterator[str], separator: str, first: int, *, strict: bool) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    line = first
-    try:
-        for fields in reader:
-            yield Row(line, fields)
-            line = first + reader.line_num
-    except csv.Error as error:
-        cause = "a quote that is never closed" if "end of data" in str(error) else error
-        raise csv.Error(f"line {line:,} is not valid CSV ({cause})") from None
 
 
 def _first_lines(block: bytes, count: int) -> list[str]:
@@ -57,30 +51,18 @@ def _first_lines(block: bytes, count: int) -> list[str]:
     return lines
 
 
-def _first_rows(lines: list[str], separator: str, count: int) -> list[Row]:
-    rows: list[Row] = []
-    # Under a wrong separator, a quote can open a field that has no end.
-    with suppress(csv.Error):
-        for row in itertools.islice(_records(iter(lines), separator, 1, strict=False), count):
-            rows.append(row)
-    return rows
+def _without_backslash_escapes(data: bytes) -> bytes:
+    """Standard CSV, from text that puts a backslash before each quote within a field."""
+    return _BACKSLASH_ESCAPE.sub(lambda found: b'""' if found[1] == b'"' else b"\\", data)
 
 
-def _agreement(rows: list[Row]) -> int:
-    """How many rows have the commonest number of fields, if that is several."""
-    return max(Counter(len(row.fields) for row in rows if len(row.fields) > 1).values(), default=0)
-
-
-def _separator_of(lines: list[str]) -> str:
-    readings = {mark: _first_rows(lines, mark, SAMPLE_ROWS) for mark in _SEPARATORS}
-    best = max(readings, key=lambda mark: _agreement(readings[mark]))
-    rows = [row for row in readings[best] if row.filled]
-    if not rows or len(rows[0].fields) > 1:
-        return best if _agreement(rows) else ","
-    if all(re.fullmatch(r"-?[\d. ]*(,\d+)?\s*", line) for line in lines[1:]) and best == ",":
-        return ";"  # one column, with decimal commas
-    # Or else one column, a few of whose values happen to hold a separator.
-    return best if 2 * _agreement(rows) >= len(rows) > 2 else ","
+def _is_standard(lines: list[str], separator: str) -> bool:
+    """Whether the quotes in some lines are as standard CSV has them."""
+    try:
+        list(records(lines, separator, 1, strict=True))
+    except CsvError:
+        return False
+    return True
 
 
 class Block(NamedTuple):
@@ -114,7 +96,7 @@ def _cut(data: bytes, start: int, separator: str) -> tuple[int, bool]:
         return end, True
     lines = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1].splitlines(keepends=True)
     # The last row may go on in the next block.
-    starts = [row.line for row in _records(map(bytes.decode, lines), separator, 0, strict=False)]
+    starts = [row.line for row in records(map(bytes.decode, lines), separator, 0, strict=False)]
     return sum(map(len, lines[: starts[-1]])) if starts else 0, False
 
 
@@ -140,30 +122,64 @@ def _has_leading_zero(data: bytes, separator: str) -> bool:
     return False
 
 
+def _is_aligned(rows: list[Row], lines: list[str]) -> bool:
+    """Whether runs of spaces line the columns up, rather than stand around empty fields."""
+    rows = [row for row in rows if row.filled]
+    has_runs = any(re.search(r"^ |  ", lines[row.line - 1]) for row in rows)
+    return has_runs and len({len(row.fields) for row in rows[:-1]}) <= 1
+
+
 class Delimited:
     """A file's separator and heading, found from its first block, and then its rows."""
 
     def __init__(self, blocks: Iterator[bytes], dialect: Dialect, source: str) -> None:
-        first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+        first = next(blocks)
         declared = _DECLARATION.match(first)
         lines = _first_lines(first, dialect.header or 0)
         shown = ["\n", *lines[1:]] if declared else lines
         self.separator: str = (
-            dialect.separator
-            or (declared[1].decode() if declared else None)
-            or _separator_of(shown)
+            dialect.separator or (declared[1].decode() if declared else None) or separator_of(shown)
         )
-        rows = _first_rows(shown, self.separator, SAMPLE_ROWS + (dialect.header or 0))
+        if b'\\"' in first and not _is_standard(shown, self.separator):
+            shown = [_without_backslash_escapes(line.encode()).decode() for line in shown]
+        rows = first_rows(shown, self.separator, SAMPLE_ROWS + (dialect.header or 0))
+        notes = []
+        if dialect.header != 0 and has_row_names(rows, shown, self.separator):
+            next(row for row in rows if row.filled).fields.insert(0, "")
+            notes.append(f"Took the first field of each row in {source} for its row name.")
+        self._check_quotes(rows[:1], shown)
         heading = find_heading(rows, dialect, source)
+        heading.notes.extend(notes)
         data = [row for row in rows if row.line >= heading.first_line]
         # Some programs end each row of data, but not the header, with a separator.
         if data and not any(any(row.fields[len(heading.names) :]) for row in data):
             heading.names.extend([""] * (len(data[0].fields) - len(heading.names)))
         self.heading: Heading = heading
         self.sample = data
-        skipped = lines[: data[0].line - 1] if data else lines
-        self._blocks = itertools.chain([first[len("".join(skipped).encode()) :]], blocks)
-        self._lines_before = len(skipped)
+        self._empty_lines: dict[int, int] = {}  # by block, since one may be parsed twice
+        self._is_aligned = self.separator == " " and _is_aligned(data, shown)
+        self._lines_before = self._check_quotes(rows[: len(rows) - len(data)], shown)
+        skipped = "".join(lines[: self._lines_before]).encode()
+        self._blocks = itertools.chain([first[len(skipped) :]], blocks)
+
+    @property
+    def empty_lines(self) -> int:
+        """How many have been skipped. Among several columns, an empty line is not a row."""
+        return sum(self._empty_lines.values())
+
+    def _check_quotes(self, opening: list[Row], lines: list[str]) -> int:
+        """Count the lines of the file's first rows. Refuse one whose quote swallows later rows."""
+        if not opening:
+            return 0
+        ends = [row.line for row in opening[1:]]
+        start = opening[-1].line
+        rest = records([*lines[start - 1 :], "\n"], self.separator, start, strict=False)
+        following = next(itertools.islice(rest, 1, None), None)
+        ends.append(following.line if following else len(lines) + 2)
+        for row, end in zip(opening, ends, strict=True):
+            if end > row.line + 1:
+                list(records(lines[row.line - 1 : end - 1], self.separator, row.line, strict=True))
+        return ends[-1] - 1
 
     def blocks(self) -> Iterator[Block]:
         """At least one."""
@@ -173,6 +189,8 @@ class Delimited:
             assert more is not None
             if following is None:
                 data = filler + rest + more
+                if len(self.heading.names) > 1:
+                    data = data.rstrip(b"\r\n")
                 data += b"" if data.endswith(b"\n") else b"\n"
                 is_regular = _cut(data, len(filler), self.separator) == (len(data), True)
             else:
@@ -181,27 +199,82 @@ class Delimited:
                 data, rest = data[: (end := max(end, len(filler)))], data[end:]
             yield Block(data, is_regular, lines, _has_leading_zero(data, self.separator))
             lines += _line_count(data, is_regular=is_regular) - 1
+            if len(rest) > MOST_FIELD_CHARACTERS:
+                raise unclosed_quote(lines + 1)
+
+    def _miscount(self, row: Row, width: int) -> CsvError:
+        """The error for a row that does not have the header's number of fields."""
+        message = f"line {row.line:,} has {len(row.fields)} fields, but the header has {width}"
+        if any(field.startswith("'") or field.endswith("\\") for field in row.fields):
+            message += (
+                f". A value with {self.separator!r} in it needs double quotes around it, not "
+                "single quotes or a backslash escape"
+            )
+        elif len(row.fields) == width + 1 and row.line == self.sample[0].line:
+            message += ". If the rows start with row names, give those a heading"
+        return CsvError(message)
+
+    def _rows(self, data: bytes, first_line: int, width: int) -> list[list[str] | None]:
+        """Each row with `width` fields, and None for each empty line among several columns."""
+        rows: list[list[str] | None] = []
+        for row in records(_lines(data), self.separator, first_line, strict=True):
+            fields = row.fields
+            if width > 1 and len(fields) <= 1 and not "".join(fields).strip():
+                rows.append(None)
+            elif any(map(str.strip, fields[width:])):
+                raise self._miscount(row, width)
+            elif self.separator == " " and len(fields) < width:
+                # Between runs of spaces, there is no telling which field is missing.
+                raise self._miscount(row, width)
+            else:
+                rows.append(fields[:width] + [""] * (width - len(fields)))
+        return rows
 
     def _slowly(self, block: Block, names: list[str]) -> pl.DataFrame:
-        width, rows = len(names), []
-        for line, fields in _records(
-            _lines(block.data), self.separator, block.lines_before, strict=True
-        ):
-            if any(map(str.strip, fields[width:])):
-                raise csv.Error(
-                    f"line {line:,} has {len(fields)} fields, but the header has {width}"
-                )
-            rows.append(fields[:width] + [""] * (width - len(fields)))
-        cells = pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
+        try:
+            rows = self._rows(block.data, block.lines_before, len(names))
+        except CsvError:
+            if b'\\"' not in block.data:
+                raise
+            # Spark and MySQL put a backslash before a quote, where the standard doubles it.
+            standard = _without_backslash_escapes(block.data)
+            rows = self._rows(standard, block.lines_before, len(names))
+        self._empty_lines[block.lines_before] = rows.count(None)
+        filled = [row for row in rows if row is not None]
+        cells = pl.DataFrame(filled, dict.fromkeys(names, pl.String), orient="row")
         return cells.with_columns(pl.all().replace("", None))
 
     def _quickly(self, block: Block, schema: dict[str, pl.DataType]) -> pl.DataFrame | None:
-        with suppress(pl.exceptions.PolarsError):
-            if block.is_regular:
-                return pl.read_csv(
-                    block.data, has_header=False, separator=self.separator, schema=schema
-                )
-        return None
+        if self._is_aligned or not block.is_regular:
+            return None
+        try:
+            cells = pl.read_csv(
+                block.data, has_header=False, separator=self.separator, schema=schema
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        return self._without_empty_lines(cells, block)
+
+    def _without_empty_lines(self, cells: pl.DataFrame, block: Block) -> pl.DataFrame | None:
+        """polars reads an empty line as it does a row of empty fields. This drops the lines, or
+        gives None if a field of several lines makes them hard to find."""
+        if cells.width < 2:
+            return cells
+        is_empty = empty_rows(cells).scatter(0, False)
+        if not is_empty.any():
+            return cells
+        codes = np.frombuffer(block.data, np.uint8)
+        line_ends = np.flatnonzero(codes == _NEWLINE)
+        if len(line_ends) != len(cells):
+            return None if _EMPTY_LINE.search(block.data) else cells
+        rows = is_empty.arg_true().to_list()
+        lines = [
+            row
+            for row in rows
+            if self.separator.encode() not in block.data[line_ends[row - 1] : line_ends[row]]
+        ]
+        self._empty_lines[block.lines_before] = len(lines)
+        return cells.filter(pl.repeat(True, len(cells), eager=True).scatter(lines, False))
 
     def parse(self, block: Block, names: list[str], plain: dict[str, pl.DataType]) -> pl.DataFrame:
         """A block's cells: text, or if they all allow it, numbers in the `plain` columns."""

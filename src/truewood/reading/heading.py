@@ -6,6 +6,7 @@ words in those is a title, a header or a row of units; a row with values in them
 
 import itertools
 import re
+import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -51,7 +52,8 @@ class Heading(NamedTuple):
     notes: list[str]
 
 
-def _is_value(field: str) -> bool:
+def is_value(field: str) -> bool:
+    """Whether a field looks like a number, a date, a time or a boolean."""
     return bool(_VALUE.match(field.replace("\xa0", " ").replace("\u202f", " ")))
 
 
@@ -70,7 +72,10 @@ class _Sample:
         is_opening = lambda row: 2 * len(row.filled) < usual  # noqa: E731
         self.rows = list(itertools.dropwhile(is_opening, rows))
         self.width = max(len(row.fields) for row in self.rows)
-        self.body = self.rows[max(1, min(len(self.rows) // 2, 10)) :]
+        # A row with too many fields is to be refused as that, and not to move the columns here.
+        usual_width = statistics.mode(len(row.fields) for row in self.rows)
+        later = self.rows[max(1, min(len(self.rows) // 2, 10)) :]
+        self.body = [row for row in later if not any(row.fields[usual_width:])] or later
         judged = range(min(self.width, _MOST_COLUMNS_JUDGED))
         self.valued = [column for column in judged if self._is_valued(column)]
         self.others = [column for column in judged if column not in self.valued]
@@ -81,7 +86,7 @@ class _Sample:
 
     def _is_valued(self, column: int) -> bool:
         cells = self.below(column)
-        return 3 * sum(map(_is_value, cells)) > 2 * len(cells)
+        return 3 * sum(map(is_value, cells)) > 2 * len(cells)
 
     def _is_axis(self, row: Row) -> bool:
         """Whether values serve as names: years or dates over amounts, 0, 1, 2, or wavelengths."""
@@ -99,7 +104,7 @@ class _Sample:
     def is_worded(self, row: Row) -> bool:
         """Whether a row could name the valued columns."""
         fields = row.at(self.valued)
-        values = [field for field in fields if _is_value(field)]
+        values = [field for field in fields if is_value(field)]
         if not values:
             return any(row.fields[at] for at in self.valued if at < len(row.fields))
         return 2 * len(values) < len(fields) or (row is self.rows[0] and len(values) < len(fields))
@@ -109,7 +114,7 @@ class _Sample:
         if not (words := row.at(self.valued)):
             # Dashes say "no unit" if the row has nothing else, not even a label.
             return bool(self.others) and set(row.filled) == {"-"} and "" in row.fields
-        if any(map(_is_value, words)):
+        if any(map(is_value, words)):
             return False
         is_bare = self.others and all(map(_UNITS.fullmatch, row.at(self.others)))
         return bool(is_bare) or 2 * len(list(filter(_UNITS.fullmatch, words))) >= len(words)
@@ -118,7 +123,7 @@ class _Sample:
         """Whether a row has more words among its values than a row of data would."""
         words = row.at(self.valued)
         is_wordy = len(set(words)) > 1 or (len(words) > 0 and not self.others)
-        return is_wordy and not any(map(_is_value, words))
+        return is_wordy and not any(map(is_value, words))
 
     def _opening(self) -> list[Row]:
         """The rows that may be the header: those with words, above the first two of data."""

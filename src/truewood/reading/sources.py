@@ -1,6 +1,6 @@
 """A table file of any kind, as batches of tidy cells."""
 
-import csv
+import codecs
 import itertools
 import re
 from collections.abc import Iterator
@@ -12,22 +12,24 @@ import polars as pl
 from truewood.errors import InputError
 from truewood.files import FilePath
 from truewood.forks import require_threads
-from truewood.reading import streams, tidying, workbooks
+from truewood.reading import formats, parquet, streams, tidying, workbooks
 from truewood.reading.delimited import Delimited
 from truewood.reading.heading import SAMPLE_ROWS, Heading, Row, find_heading
 from truewood.reading.names import check_names, namesakes
 from truewood.reading.options import Dialect
+from truewood.reading.records import CsvError
 from truewood.tables.writing import unescape
 from truewood.text import numbers
 from truewood.text.blanks import glance_at, values_of
 from truewood.text.locale import Locale
 from truewood.threads import ahead
 
+WORKBOOK = "Excel"
 _BATCH_CELLS = 1 << 21
 _DOUBTFUL_MARKS = {",": "", ";": ",."}
 """By separator. Commas go with decimal points; semicolons, with either kind of decimal mark."""
 _PLAIN = [numbers.Notation()], [numbers.Notation(".")]
-_DECIMALS = re.compile(r"((-?\d+(\.\d+(e-?\d+)?)?)? )*+")
+_DECIMALS = re.compile(r"((-?(0|[1-9]\d*)(\.\d+(e-?\d+)?)?)? )*+")
 _SURELY_DECIMAL = re.compile(r"\.(\d\d? |\d{4})")
 
 
@@ -45,41 +47,50 @@ def _plain_numbers(cells: pl.Series) -> pl.Series | None:
 class Source:
     """`notes`, `locale` and `unnamed` are complete once the batches have been read."""
 
-    def __init__(self, file: IO[bytes], name: str, dialect: Dialect) -> None:
+    def __init__(
+        self, file: IO[bytes], name: str, dialect: Dialect, *, keeps_empty_rows: bool
+    ) -> None:
+        self._keeps_empty_rows = keeps_empty_rows
         self._file, self.name, self.dialect = file, name, dialect
         self.notes: list[str] = []
         self.locale = Locale(dialect.date_order, dialect.decimal)
         self.kind = ""
         self.unnamed: list[str] = []
-        self._fillers = [0, 0]
 
     def batches(self, *, whole: bool) -> Iterator[pl.DataFrame]:
-        """At least one batch. They are text, but for Parquet's own types.
+        """At least one batch. They are text, but for the types of Parquet and JSON.
 
         If the `whole` table is wanted, columns of plain numbers in a text file come as numbers,
         which is faster and smaller. That raises `NotPlainError` if one later holds other things.
         """
         self.notes.clear()
         if streams.starts_with(self._file, b"PAR1"):
-            return self._parquet(whole=whole)
+            return self._typed(
+                "Parquet", parquet.read_batches(self._file, None if whole else _BATCH_CELLS)
+            )
         if streams.starts_with(self._file, *workbooks.SIGNATURES):
             return self._sheet()
         if self.dialect.sheet is not None:
             raise InputError(f"{self.name} is not a workbook, so it has no sheets.")
-        return self._delimited(condenses=whole)
+        formats.refuse_other_formats(self._file.read(formats.START_BYTES), self.name)
+        self._file.seek(0)
+        blocks = streams.utf8_blocks(self._file, self.dialect.encoding, self.name, self.notes)
+        first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+        if formats.is_json(first):
+            return self._typed(
+                "JSON", iter([formats.read_json(b"".join([first, *blocks]), self.name)])
+            )
+        return self._delimited(itertools.chain([first], blocks), condenses=whole)
 
-    def _parquet(self, *, whole: bool) -> Iterator[pl.DataFrame]:
-        self.kind, table = "Parquet", pl.scan_parquet(self._file)
-        empty = table.clear().collect()
-        check_names(empty.columns)
-        rows = max(1, _BATCH_CELLS // max(1, empty.width))
-        batches = iter([table.collect()] if whole else table.collect_batches(chunk_size=rows))
-        first = next(batches, empty)
+    def _typed(self, kind: str, batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """The batches of a file that has its own names and types, and so needs no tidying."""
+        self.kind, first = kind, next(batches)
+        check_names(first.columns)
         self._learn_locale(first, ",")
         yield from itertools.chain([first], batches)
 
     def _sheet(self) -> Iterator[pl.DataFrame]:
-        self.kind = "Excel"
+        self.kind = WORKBOOK
         grid = workbooks.read_sheet(self._file.read(), self.dialect.sheet, self.name, self.notes)
         first = grid.head(SAMPLE_ROWS + (self.dialect.header or 0)).fill_null("").rows()
         rows = [Row(line, list(fields)) for line, fields in enumerate(first, start=1)]
@@ -88,13 +99,17 @@ class Source:
         cells.columns = self._names(heading)
         # A number's text never ends in a zero, so one that does was typed, in whatever locale.
         is_typed = any(column.str.contains(r"^\d{1,3}\.\d\d0$").any() for column in cells)
-        cells = self._tidy(cells, heading, is_first=True, is_last=True)
+        rows_of_data = tidying.RowFilter(heading.names, keeps_empty_rows=self._keeps_empty_rows)
+        cells = rows_of_data.apply(cells, is_last=True)
+        self.notes += rows_of_data.notes(self.name, 0)
         self._learn_locale(cells, ",." if is_typed else ",")
         yield cells
 
-    def _delimited(self, *, condenses: bool) -> Iterator[pl.DataFrame]:
-        encoded = streams.utf8_blocks(self._file, self.dialect.encoding, self.name, self.notes)
+    def _delimited(self, encoded: Iterator[bytes], *, condenses: bool) -> Iterator[pl.DataFrame]:
         text = Delimited(encoded, self.dialect, self.name)
+        rows_of_data = tidying.RowFilter(
+            text.heading.names, keeps_empty_rows=self._keeps_empty_rows
+        )
         self.kind, names = f"text separated by {text.separator!r}", self._names(text.heading)
         plain = self._plain_in_sample(text, names) if condenses else {}
         blocks = itertools.pairwise(itertools.chain(ahead(text.blocks()), [None]))
@@ -105,7 +120,7 @@ class Source:
             if is_typed and not following and tidying.may_end_in_closing(cells):
                 cells, is_typed = text.parse(block, names, {}), False
             plain = plain if at or is_typed else {}
-            cells = self._tidy(cells, text.heading, is_first=at == 0, is_last=following is None)
+            cells = rows_of_data.apply(cells, is_last=following is None)
             if at == 0:
                 self._learn_locale(cells, _DOUBTFUL_MARKS.get(text.separator, ","))
             tried = self._seeming_plain(cells) if at == 0 and condenses and following else plain
@@ -117,6 +132,7 @@ class Source:
                 c.name: c.dtype for c in parsed if c.name not in plain or plain[c.name].is_integer()
             }
             yield cells.with_columns(parsed) if parsed else cells
+        self.notes += rows_of_data.notes(self.name, text.empty_lines)
 
     def _plain_in_sample(self, text: Delimited, names: list[str]) -> dict[str, pl.DataType]:
         """The type of each column that starts with numbers which every locale reads alike."""
@@ -126,7 +142,7 @@ class Source:
         ):
             written = " ".join(fields) + " "
             if name not in verbatim and written.strip() and _DECIMALS.fullmatch(written):
-                if _SURELY_DECIMAL.search(written):
+                if _SURELY_DECIMAL.search(written) and not numbers.merged_spellings(fields):
                     plain[name] = pl.Float64()
                 elif "." not in written:
                     plain[name] = pl.Int64()
@@ -140,12 +156,17 @@ class Source:
             for column in cells
             if column.name not in verbatim and column.dtype == pl.String
         ]
-        return [g.name for g in glances if len(g) and list(numbers.readings(g)) in _PLAIN]
+        plain = [g for g in glances if len(g) and list(numbers.readings(g)) in _PLAIN]
+        return [g.name for g in plain if not numbers.merged_spellings(g.to_list())]
 
     def _learn_locale(self, cells: pl.DataFrame, doubtful_marks: str) -> None:
-        is_text = self.kind.startswith("text")
         self.locale = Locale(
-            self.dialect.date_order, self.dialect.decimal, doubtful_marks, cells, is_text
+            self.dialect.date_order,
+            self.dialect.decimal,
+            doubtful_marks,
+            neighbours=cells,
+            floats_were_text=self.kind.startswith("text"),
+            points_are_decimal=self.kind == WORKBOOK and "." not in doubtful_marks,
         )
 
     def _names(self, heading: Heading) -> list[str]:
@@ -153,39 +174,19 @@ class Source:
         written = unescape(pl.Series(heading.names, dtype=pl.String)).str.strip_chars().to_list()
         names = [name or f"column {at + 1}" for at, name in enumerate(written)]
         self.unnamed = [name for name, own in zip(names, written, strict=True) if not own]
-        self._fillers = [0, 0]
         check_names(names)
         return names
 
-    def _tidy(
-        self, cells: pl.DataFrame, heading: Heading, *, is_first: bool, is_last: bool
-    ) -> pl.DataFrame:
-        closing: list[str] = []
-        if is_last and all(dtype == pl.String for dtype in cells.dtypes):
-            cells, closing = tidying.without_closing(cells, is_whole=is_first)
-        cells, *counts = tidying.without_fillers(cells, heading.names)
-        self._fillers = [sum(pair) for pair in zip(self._fillers, counts, strict=True)]
-        if is_last:
-            for count, what in zip(self._fillers, ("empty row", "repeat"), strict=True):
-                things = (
-                    f"{count:,} {what}{'s' * (count > 1)}{' of the names' * (what == 'repeat')}"
-                )
-                self.notes += [f"Set aside {things} in {self.name}."] * bool(count)
-            self.notes += [
-                f"Set aside a row below the table in {self.name}: {held}." for held in closing
-            ]
-        return cells
-
 
 @contextmanager
-def open_source(path: FilePath, dialect: Dialect) -> Iterator[Source]:
+def open_source(path: FilePath, dialect: Dialect, *, keeps_empty_rows: bool) -> Iterator[Source]:
     """Whatever goes wrong in parsing the file meanwhile becomes one clear error."""
     require_threads()
     name = streams.name_of(path)
     with streams.opened(path) as file:
         try:
-            yield Source(file, name, dialect)
+            yield Source(file, name, dialect, keeps_empty_rows=keeps_empty_rows)
         except UnicodeDecodeError as error:
             raise streams.undecodable(name, error) from None
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, CsvError) as error:
             raise InputError(f"{name} cannot be read: {str(error).splitlines()[0]}.") from None

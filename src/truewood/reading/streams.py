@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -16,9 +17,16 @@ import chardet
 
 from truewood.errors import InputError
 from truewood.files import STANDARD_INPUT, FilePath
+from truewood.reading.formats import START_BYTES
 
 BLOCK_BYTES = 1 << 23
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1250", "cp1251"]
+_ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp932", "gb18030", "big5", "cp949"),
+]
+"""What spreadsheets save. Left to choose among all its encodings, chardet errs far more often."""
+_OPENING_BYTES, _SAMPLE_LINES = 400, 2000
 
 
 def name_of(path: FilePath) -> str:
@@ -58,6 +66,20 @@ def undecodable(source: str, error: UnicodeError) -> InputError:
     return InputError(f"{source} cannot be read as text: {error}. Give its --encoding.")
 
 
+def _sample_of(block: bytes) -> bytes:
+    """What shows a block's encoding: its first lines, then each field with foreign letters, once.
+
+    chardet is tuned for prose, and is misled by thousands of digits or of repeats of two labels.
+    """
+    if b"\0" in block[:START_BYTES]:
+        return block  # UTF-16, which cannot be split before it is decoded
+    opening = block[:_OPENING_BYTES].splitlines()[:-1]
+    latin = [line for line in opening if not re.search(rb"[\x80-\xff]{2}", line)]
+    lines = [line for line in block.splitlines() if not line.isascii()][:_SAMPLE_LINES]
+    fields = dict.fromkeys(re.split(rb'[,;\t"]', b",".join(lines)))
+    return b"\n".join([*latin, b" ".join(field for field in fields if not field.isascii())])
+
+
 def utf8_blocks(
     file: IO[bytes], encoding: str | None, source: str, notes: list[str]
 ) -> Iterator[bytes]:
@@ -65,14 +87,14 @@ def utf8_blocks(
     other byte is the sample for detecting it."""
     decoder = None
     while block := file.read(BLOCK_BYTES):
-        if decoder is None and (encoding or not block.isascii()):
+        if decoder is None and (encoding or not block.isascii() or b"\0" in block[:2]):
             block += file.readline(BLOCK_BYTES)
             if encoding is None:
                 found = chardet.detect(
-                    block, max_bytes=len(block), prefer_superset=True, include_encodings=_ENCODINGS
+                    _sample_of(block), prefer_superset=True, include_encodings=_ENCODINGS
                 )
                 if (encoding := found["encoding"]) is None:
-                    raise InputError(f"{source} is not a CSV, Parquet or Excel file.")
+                    raise InputError(f"{source} is not a CSV, Parquet, Excel or JSON file.")
                 if not encoding.lower().startswith("utf-8"):
                     notes.append(f"Read {source} as {encoding}. If that is wrong, give --encoding.")
             decoder = codecs.getincrementaldecoder(encoding)()

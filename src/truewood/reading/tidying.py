@@ -4,6 +4,8 @@ import re
 
 import polars as pl
 
+from truewood.errors import listing
+from truewood.reading.heading import is_value
 from truewood.text import numbers
 from truewood.text.blanks import values_of
 
@@ -11,7 +13,7 @@ _TOTAL = re.compile(
     r"(?i)((grand )?totals?|totale|totaal|sum|summe|summa|suma|gesamt|razem|итого|всего|合计|合計)"
     r"\s*:?"
 )
-_MOST_CLOSING_ROWS = 20
+_MOST_CLOSING_ROWS, _MOST_TITLE_ROWS = 20, 6
 _FEWEST_UNLABELLED_TERMS = 10
 _ROUNDING = 1e-3
 
@@ -24,7 +26,8 @@ def _is_empty(column: pl.Series) -> pl.Series:
     )
 
 
-def _empty_rows(cells: pl.DataFrame) -> pl.Series:
+def empty_rows(cells: pl.DataFrame) -> pl.Series:
+    """Which rows hold nothing but spaces."""
     # Most tables are cleared by one column, and soonest by one that is not text.
     empty = pl.repeat(True, len(cells), eager=True)
     for column in sorted(cells, key=lambda column: column.dtype == pl.String):
@@ -33,20 +36,114 @@ def _empty_rows(cells: pl.DataFrame) -> pl.Series:
     return empty
 
 
-def without_fillers(cells: pl.DataFrame, names: list[str]) -> tuple[pl.DataFrame, int, int]:
-    """The rows of data; and how many others were empty, and how many said `names` again. With one
-    column, an empty row is a blank value."""
-    if cells.width < 2:
-        return cells, 0, 0
-    empty = _empty_rows(cells)
-    again = pl.repeat(all(dtype == pl.String for dtype in cells.dtypes), len(cells), eager=True)
+def _repeats_of(names: list[str], cells: pl.DataFrame) -> pl.Series:
+    """Which rows say the names again."""
+    is_text = all(dtype == pl.String for dtype in cells.dtypes)
+    is_repeat = pl.repeat(is_text and any(names), len(cells), eager=True)
     for column, name in zip(cells, names, strict=True):
-        if not again.any():
+        if not is_repeat.any():
             break
-        again &= column.str.strip_chars().fill_null("") == name
-    is_filler = empty | again
-    kept = cells.filter(~is_filler) if is_filler.any() else cells
-    return kept, int(empty.sum()), int((again & ~empty).sum())
+        is_repeat &= column.str.strip_chars().fill_null("") == name
+    return is_repeat
+
+
+def _is_title(fields: tuple[str | None, ...]) -> bool:
+    """Whether a row has nothing, or only words in its first cell."""
+    first, *others = [(field or "").strip() for field in fields]
+    return not (any(others) or is_value(first))
+
+
+def _without_section_headings(
+    cells: pl.DataFrame, names: list[str]
+) -> tuple[pl.DataFrame, int, list[str]]:
+    """The rows without any repeat of the names, nor the titles and empty rows just above one;
+    how many repeats there were; and those titles."""
+    repeats = _repeats_of(names, cells).arg_true().to_list()
+    if not repeats:
+        return cells, 0, []
+    dropped, titles = set(repeats), []
+    for repeat in repeats:
+        for row in range(repeat - 1, max(-1, repeat - 1 - _MOST_TITLE_ROWS), -1):
+            if not _is_title(cells.row(row)):
+                break
+            dropped.add(row)
+            if title := (cells[row, 0] or "").strip():
+                titles.append(title)
+    is_kept = pl.repeat(True, len(cells), eager=True).scatter(sorted(dropped), False)
+    return cells.filter(is_kept), len(repeats), titles
+
+
+def _counted(count: int, thing: str) -> str:
+    """`1 empty row`, or `2 empty rows`."""
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
+
+
+class RowFilter:
+    """Takes what is not data out of a table's batches, and keeps count for a notice.
+
+    With `keeps_empty_rows`, an empty row stays in its place, so that each later row is where the
+    user has it. A run of them at the very end is a spreadsheet's padding, and still goes.
+    """
+
+    def __init__(self, names: list[str], *, keeps_empty_rows: bool) -> None:
+        self._names, self._keeps_empty_rows = names, keeps_empty_rows
+        self._is_first = True
+        self._empty_kept = self._empty_dropped = self._repeats = 0
+        self._empty_held_back = 0
+        self._titles: list[str] = []
+        self._closing: list[str] = []
+
+    def apply(self, cells: pl.DataFrame, *, is_last: bool) -> pl.DataFrame:
+        """The rows of data in the next batch."""
+        is_whole, self._is_first = self._is_first, False
+        if is_last and all(dtype == pl.String for dtype in cells.dtypes):
+            data, self._closing = _without_closing(cells, is_whole=is_whole)
+            if self._closing or cells.width < 2:
+                cells = data
+        if cells.width < 2:
+            return cells  # in which an empty row is a missing value
+        cells, repeats, titles = _without_section_headings(cells, self._names)
+        self._repeats += repeats
+        self._titles += titles
+        is_empty = empty_rows(cells)
+        if self._keeps_empty_rows:
+            return self._without_padding(cells, is_empty, is_last=is_last)
+        self._empty_dropped += int(is_empty.sum())
+        return cells.filter(~is_empty) if is_empty.any() else cells
+
+    def _without_padding(
+        self, cells: pl.DataFrame, is_empty: pl.Series, *, is_last: bool
+    ) -> pl.DataFrame:
+        """Hold back the empty rows that end a batch, until a later one shows what they are."""
+        filled = (~is_empty).arg_true()
+        end = filled[-1] + 1 if len(filled) else 0
+        before = self._empty_held_back if end else 0
+        self._empty_held_back += len(cells) - end - before
+        after = 1 if is_last and self._empty_held_back == 1 else 0
+        if is_last:
+            self._empty_dropped += self._empty_held_back - after
+        self._empty_kept += before + end - len(filled) + after
+        if not (before or after):
+            return cells[:end]
+        return pl.concat([cells.clear(before), cells[:end], cells.clear(after)])
+
+    def notes(self, source: str, empty_lines: int) -> list[str]:
+        """What was set aside, once all the batches have passed."""
+        notes = []
+        if empty := self._empty_dropped + empty_lines:
+            notes.append(f"Set aside {_counted(empty, 'empty row')} in {source}.")
+        if self._empty_kept:
+            notes.append(
+                f"Kept {_counted(self._empty_kept, 'empty row')} of {source}, so that the results "
+                "line up with its rows."
+            )
+        if self._repeats:
+            repeats = f"{_counted(self._repeats, 'repeat')} of the names"
+            if self._titles:
+                repeats += f", under {listing(title[:60] for title in self._titles)},"
+            notes.append(f"Set aside {repeats} in {source}.")
+        notes += [f"Set aside a row below the table in {source}: {row}." for row in self._closing]
+        return notes
 
 
 def _adds_up(column: pl.Series, fewest: int, *, is_whole: bool) -> bool:
@@ -97,10 +194,10 @@ def may_end_in_closing(cells: pl.DataFrame) -> bool:
     return None in last or not all(words) or any(map(_TOTAL.fullmatch, words))
 
 
-def without_closing(cells: pl.DataFrame, *, is_whole: bool) -> tuple[pl.DataFrame, list[str]]:
+def _without_closing(cells: pl.DataFrame, *, is_whole: bool) -> tuple[pl.DataFrame, list[str]]:
     """A table's last batch, all of it text, without its closing rows; and what those held."""
     held = []
-    is_filled = ~_empty_rows(cells)
+    is_filled = ~empty_rows(cells)
     for _ in range(_MOST_CLOSING_ROWS):
         cells = cells[: (is_filled[: len(cells)].arg_true().last() or 0) + is_filled.any()]  # type: ignore[operator]
         if len(cells) < 2:

@@ -68,6 +68,39 @@ def _as_written(text: pl.Series, numbers: pl.Series) -> pl.Series:
     return exact.str.replace(r"^1899-12-3[01] |^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
 
 
+def _holds_durations(text: pl.Series) -> bool:
+    """Excel keeps a duration as a date just after 1900, when its calendar starts. A column of
+    such dates, of which some are past the first day and none from a later decade, is durations."""
+    years = text.str.extract(r"^(\d{4})-\d\d-\d\d \d\d:").drop_nulls().unique().sort()
+    return len(years) > 0 and years[0] <= "1900" <= years[-1] < "1910"
+
+
+def _with_durations(text: pl.Series, durations: pl.Series) -> pl.Series:
+    """The column with its durations as Excel shows them: `30:00:00` for a day and a quarter."""
+    total = pl.first().dt.total_milliseconds()
+    size = total.abs()
+    written = pl.format(
+        "{}{}:{}:{}.{}",
+        pl.when(total < 0).then(pl.lit("-")).otherwise(pl.lit("")),
+        size // 3_600_000,
+        (size // 60_000 % 60).cast(pl.String).str.zfill(2),
+        (size // 1000 % 60).cast(pl.String).str.zfill(2),
+        (size % 1000).cast(pl.String).str.zfill(3),
+    )
+    shown = durations.to_frame().select(written.str.strip_suffix(".000")).to_series()
+    return shown.fill_null(text).alias(text.name)
+
+
+def _cells_of(workbook: Any, sheet: Any) -> pl.DataFrame:
+    """Every cell of a sheet as text."""
+    texts, numbers = sheet.to_polars(), _loaded(workbook, sheet.name, "float").to_polars()
+    cells = pl.DataFrame(list(map(_as_written, texts, numbers)))
+    if names := [text.name for text in texts if _holds_durations(text)]:
+        durations = _loaded(workbook, sheet.name, "duration").to_polars()
+        cells = cells.with_columns(_with_durations(cells[name], durations[name]) for name in names)
+    return cells
+
+
 def read_sheet(data: bytes, asked: str | int | None, source: str, notes: list[str]) -> pl.DataFrame:
     """Every cell as text, from the sheet's first row on."""
     # Imported here, because only a workbook needs it.
@@ -85,8 +118,7 @@ def read_sheet(data: bytes, asked: str | int | None, source: str, notes: list[st
             sheet = _loaded(workbook, _named_sheet(workbook.sheet_names, asked, source), "string")
         if not sheet.height:
             raise InputError(f"The sheet {sheet.name!r} of {source} is empty.")
-        numbers = _loaded(workbook, sheet.name, "float").to_polars()
-        return pl.DataFrame(list(map(_as_written, sheet.to_polars(), numbers)))
+        return _cells_of(workbook, sheet)
     except (
         fastexcel.FastExcelError,
         zipfile.BadZipFile,

@@ -1,0 +1,65 @@
+"""Tell what a file is from its first bytes, and read the JSON ones."""
+
+import io
+import re
+
+import polars as pl
+
+from truewood.errors import InputError
+
+_OTHER_FORMATS = {
+    "an ARFF file": rb"(\xef\xbb\xbf)?(\s*%[^\n]*\n)*\s*(?i:@relation)\s",
+    "a Feather file": rb"ARROW1\x00|FEA1",
+    "an SQLite database": rb"SQLite format 3\x00",
+    "an HDF5 file": rb"\x89HDF",
+    "a Stata file": rb"<stata_dta>",
+    "an SPSS file": rb"\$FL[23]",
+    "a SAS file": rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}",
+    "an R data file": rb"RDX[23]\n|X\n\x00\x00\x00",
+    "a pickle": rb"\x80[\x02-\x05]",
+    "a PDF file": rb"%PDF-",
+    "an HTML or XML file": rb"(\xef\xbb\xbf)?\s*(?i:<!doctype |<html|<\?xml )",
+    "compressed with bzip2": rb"BZh\d1AY",
+    "compressed with xz": rb"\xfd7zXZ",
+    "compressed with Zstandard": rb"\x28\xb5\x2f\xfd",
+}
+START_BYTES = 1 << 16
+"""Enough to get past the comments with which an ARFF file opens."""
+_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"([^"\\]|\\.)*"\s*:|\s*\[\s*(\[|\]\s*$)')
+
+
+def refuse_other_formats(start: bytes, source: str) -> None:
+    """Name a format that is not read, rather than take it for an odd CSV file."""
+    for description, signature in _OTHER_FORMATS.items():
+        if re.match(signature, start):
+            raise InputError(
+                f"{source} is {description}, which truewood does not read. Give it CSV, Parquet, "
+                "Excel or JSON, plain or gzipped."
+            )
+
+
+def is_json(start: bytes) -> bool:
+    """Whether some UTF-8 text opens as JSON does."""
+    return bool(_JSON.match(start))
+
+
+def read_json(data: bytes, source: str) -> pl.DataFrame:
+    """A list of objects, or one object on each line, with a row for each."""
+    is_list = data.lstrip().startswith(b"[")
+    read = pl.read_json if is_list else pl.read_ndjson
+    wanted = "a list of objects, or one object on each line"
+    try:
+        table = read(io.BytesIO(data), infer_schema_length=None)
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{source} cannot be read as JSON with {wanted}: {cause}.") from None
+    is_one_nested_object = len(table) == 1 and any(dtype.is_nested() for dtype in table.dtypes)
+    if not table.width or (is_one_nested_object and _holds_whole_table(table)):
+        raise InputError(f"{source} is JSON, but is not {wanted}.")
+    return table
+
+
+def _holds_whole_table(row: pl.DataFrame) -> bool:
+    """Whether one object has whole columns, or a list of rows, where a row would have values."""
+    has_rows = any(isinstance(dtype, pl.List) and dtype.inner.is_nested() for dtype in row.dtypes)
+    return has_rows or all(dtype.is_nested() for dtype in row.dtypes)
