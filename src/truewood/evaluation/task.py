@@ -51,15 +51,6 @@ def classes_of(target: pl.Series) -> tuple[NDArray[Any], Positions]:
 
 def _check_classes(target: pl.Series, rows: int) -> None:
     count = target.n_unique()
-    if (
-        is_text(target.dtype)
-        and count > _MOST_CODED_CLASSES
-        and columns.resembled_kind(target.cast(pl.String)) == NUMBER
-    ):
-        raise InputError(
-            f"The target {target.name!r} looks like numbers, but has "
-            f"{columns.first_misfit(target.cast(pl.String))}."
-        )
     if count > min(_MOST_CLASSES, len(target) // 2):
         raise InputError(
             f"The target {target.name!r} has {count:,} different values in {len(target):,} rows: "

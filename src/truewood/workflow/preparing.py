@@ -18,10 +18,10 @@ from truewood.evaluation import findings
 from truewood.evaluation.task import Task, choose_metric, classes_of
 from truewood.finding import Finding
 from truewood.forks import require_threads
-from truewood.reading.cells import Cells, announce, read_cells
+from truewood.reading.cells import announce, read_cells
 from truewood.reading.names import find_column, find_columns
 from truewood.reading.options import Dialect
-from truewood.reading.typed import placeholder_findings, type_columns
+from truewood.reading.typed import type_columns
 from truewood.resampling import designs
 from truewood.resampling.data import Data
 from truewood.resampling.designs import Design
@@ -31,13 +31,10 @@ from truewood.resampling.units import group_numbers, renumber, time_numbers
 from truewood.screening.screen import Screening, screen
 from truewood.tables.frames import label_of
 from truewood.tables.matrix import Positions
-from truewood.text import columns
-from truewood.text.blanks import blanked, stripped
-from truewood.text.numbers import Notation
+from truewood.text.blanks import stripped
 from truewood.threads import allowing, thread_count
-
-_MOST_MEASURED_CLASSES = 10
-FEWEST_ROWS = 10
+from truewood.workflow.target import FEWEST_ROWS
+from truewood.workflow.target import rows_with_target as rows_with_target
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,38 +135,6 @@ class Subject:
         return self.data._replace(labels=labels)
 
 
-def _read_target(cells: Cells, name: str, task: Task | None) -> columns.Typed:
-    """Numbers if they spell numbers. Any other label stays as it was written, and so do a few
-    labels such as `36 months`."""
-    marks = cells.dialect.blank
-    if (written := blanked(cells.frame[name], marks)).dtype != pl.String:
-        return columns.Typed(written.fill_nan(None) if written.dtype.is_float() else written, "")
-    if name in find_columns(cells.dialect.as_text, cells.frame.columns, "to read as text"):
-        return columns.Typed(stripped(written), columns.TEXT)
-    if columns.spells_numbers(written):
-        values, form, _ = columns.read_as(written, columns.ANY_NUMBER, cells.locale)
-        is_few = values.n_unique() <= _MOST_MEASURED_CLASSES and task != "regression"
-        if not (is_few and Notation.of(form).unit):
-            return columns.Typed(
-                blanked(values.fill_nan(None) if values.dtype.is_float() else values, marks), form
-            )
-    return columns.as_classes(written)
-
-
-def rows_with_target(
-    cells: Cells, target: str, task: Task | None
-) -> tuple[Cells, pl.Series, list[Finding]]:
-    """The rows whose target is not blank, that target, and findings about it."""
-    y, _, notice = _read_target(cells, target, task)
-    if y.count() < FEWEST_ROWS:
-        raise InputError(
-            f"Only {y.count()} rows have a {target!r}; a verdict needs at least {FEWEST_ROWS}."
-        )
-    notes = findings.blank_targets(target, y.null_count()) + placeholder_findings(y.to_frame())
-    notes += [Finding("spellings", [target], notice)] if notice else []
-    return cells.holding(cells.frame.filter(y.is_not_null())), y.drop_nulls(), notes
-
-
 def groups_in(cells: pl.Series) -> Positions:
     """Number the groups that a column names. Their case counts, but not their padding."""
     return group_numbers(stripped(cells) if cells.dtype == pl.String else cells, len(cells))
@@ -224,6 +189,20 @@ def _roles(names: list[str], target: str, options: Options) -> _Roles:
     return _Roles(target, time, group, used, trusted)
 
 
+def _as_feature(column: pl.Series) -> pl.Series:
+    """A typed column, in a form that the screens and the estimators take as it is meant."""
+    dtype = column.dtype
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+        held = "Python objects, such as lists" if dtype == pl.Object else dtype
+        raise InputError(
+            f"Column {column.name!r} holds {held}, and not numbers, text or dates. Leave it out "
+            f"with --drop {shlex.quote(column.name)}."
+        )
+    if isinstance(dtype, pl.Decimal):
+        return column.cast(pl.Float64 if dtype.scale else pl.Int128)
+    return column
+
+
 def prepare(table: Any, target: str, options: Options) -> Subject:
     """Read, check and screen a table."""
     options.check()
@@ -232,21 +211,23 @@ def prepare(table: Any, target: str, options: Options) -> Subject:
     cells = read_cells(table, options.dialect)
     announce(cells.notes)
     target, time, group, used, trusted = _roles(cells.frame.columns, target, options)
-    wants_numbers = options.metric and not metric_named(options.metric).for_classes
-    cells, y, notes = rows_with_target(
-        cells, target, "regression" if wants_numbers else options.task
-    )
+    task = options.task
+    if options.metric:
+        task = "classification" if metric_named(options.metric).for_classes else "regression"
+    elif task is None and target in cells.label_dtypes:
+        task = "classification"
+    cells, y, notes = rows_with_target(cells, target, task)
     rows = min(len(y), options.sample or len(y))
     if holdout and holdout > rows - 2:
         raise InputError(f"Holding out {holdout:,} of {rows:,} rows leaves too few to train on.")
-    metric = choose_metric(y, options.task, options.metric, rows)
+    metric = choose_metric(y, options.task or task, options.metric, rows)
     typed, formats, about_text = type_columns(
         cells, list(dict.fromkeys([*used, *filter(None, [time])]))
     )
 
     moments = np.arange(len(y)) if time is None else time_numbers(typed[time], len(y))
     chosen = _sampled(moments, options.sample, holdout or 0, seed)
-    X, y = typed[used][chosen], y[chosen]
+    X, y = pl.DataFrame([_as_feature(column) for column in typed[used]])[chosen], y[chosen]
     if y.n_unique() < 2:
         raise InputError(
             f"{target!r} is {y[0]!r} in all {rows:,} sampled rows. Sample more of them."
