@@ -10,15 +10,26 @@ from truewood.errors import InputError, listing
 from truewood.reading.cells import Cells, announce, read_batches
 from truewood.reading.names import namesakes
 from truewood.reading.options import Dialect
+from truewood.reading.sources import WORKBOOK
 from truewood.tables.categories import CategoryColumn
 from truewood.tables.dates import DateColumn
 from truewood.tables.frames import is_text
+from truewood.tables.numbers import NumberColumn
 from truewood.tables.schema import Column, Schema, require_columns
-from truewood.text import dates
+from truewood.text import dates, durations
 from truewood.text.blanks import blanked, spells_blank
-from truewood.text.columns import ANY_NUMBER, DATE, TEXT, kind_of, read_as
+from truewood.text.columns import (
+    ANY_NUMBER,
+    TEXT,
+    Typed,
+    kind_of,
+    on_trained_scale,
+    read_as,
+    unit_of,
+)
 from truewood.text.labels import Speller
 from truewood.text.numbers import NUMBER, Notation
+from truewood.workflow.profiles import Profile, at_trained_precision, percent_factor, scaled
 
 
 def _convention(form: str) -> str | None:
@@ -37,9 +48,14 @@ class Conformer:
     """Reads one table, in one batch or several. No column's kind is ever guessed afresh."""
 
     def __init__(
-        self, schema: Schema, formats: Mapping[str, str], blanks: Sequence[str], dialect: Dialect
+        self,
+        schema: Schema,
+        formats: Mapping[str, str],
+        profiles: Mapping[str, Profile],
+        blanks: Sequence[str],
+        dialect: Dialect,
     ) -> None:
-        self._schema, self._formats = schema, formats
+        self._schema, self._formats, self._profiles = schema, formats, profiles
         expected = tuple(schema.names) if schema.named else ()
         self.dialect = replace(dialect, blank=(*blanks, *dialect.blank), expected=expected)
         self._spellers = {
@@ -48,7 +64,14 @@ class Conformer:
             if isinstance(column, CategoryColumn)
         }
         self._so_far: dict[str, str] = {}
+        self._percent_factors: dict[str, float] = {}
         self._oddly_blank: set[str] = set()
+        self._told: set[str] = set()
+
+    def _tell_once(self, notice: str) -> None:
+        if notice not in self._told:
+            self._told.add(notice)
+            announce([notice])
 
     def _labels(self, cells: pl.Series, column: CategoryColumn) -> pl.Series:
         if is_text(cells.dtype):
@@ -57,13 +80,13 @@ class Conformer:
             self._oddly_blank.add(column.name)
         return cells
 
-    def _values(self, written: pl.Series, column: Column, cells: Cells) -> pl.Series:
-        name = column.name
-        # A column that came to training already typed has no format to go by.
-        trained = self._formats.get(name, DATE if isinstance(column, DateColumn) else ANY_NUMBER)
+    def _parsed(self, written: pl.Series, trained: str, cells: Cells) -> Typed:
+        """Text as values: in the format of the table's earlier batches, or else of training."""
+        name = written.name
         earlier = self._so_far.get(name)
-        values, form, _ = read_as(written, earlier or trained, cells.locale, cells.first_row)
-        if _convention(form) and values.count():
+        text = written.cast(pl.String)
+        values, form, _ = read_as(text, earlier or trained, cells.locale, cells.first_row)
+        if _convention(form) and values.count() and kind_of(form) == kind_of(trained):
             if earlier and _convention(earlier) != _convention(form):
                 option = "--decimal" if kind_of(form) == NUMBER else "--date-order"
                 raise InputError(
@@ -71,15 +94,56 @@ class Conformer:
                     f"or else the rows before were misread. Give {option}."
                 )
             self._so_far[name] = form
-        return blanked(values, self.dialect.blank)
+        return Typed(blanked(values, self.dialect.blank), form)
+
+    def _as_percent_in_training(
+        self, values: pl.Series, form: str | None, trained: str | None, cells: Cells
+    ) -> pl.Series:
+        """Percentages as fractions if training had fractions, and the other way round."""
+        name, has_sign = values.name, unit_of(form) == "%"
+        if has_sign == (unit_of(trained) == "%") or name not in self._profiles:
+            return values
+        if name not in self._percent_factors:
+            profile, is_workbook = self._profiles[name], cells.kind == WORKBOOK
+            factor = percent_factor(values, profile, has_sign=has_sign, is_workbook=is_workbook)
+            if factor is None:
+                return values
+            self._percent_factors[name] = factor
+            if factor != 1:
+                was = "fractions" if has_sign else "percentages"
+                self._tell_once(f"Multiplied {name!r} by {factor:g}, since training had {was}.")
+        return scaled(values, self._percent_factors[name])
+
+    def _numbers(self, written: pl.Series, column: NumberColumn, cells: Cells) -> pl.Series:
+        name, profile = column.name, self._profiles.get(column.name)
+        trained = self._formats.get(name) or column.form or (profile and ANY_NUMBER)
+        values, form = written, None
+        if is_text(written.dtype):
+            values, form, _ = self._parsed(written, trained or ANY_NUMBER, cells)
+        if not values.dtype.is_numeric():
+            return on_trained_scale(values, trained)
+        if trained == durations.DURATION and cells.kind == WORKBOOK and values.count():
+            # pandas writes a duration so, with no format to show what it is.
+            self._tell_once(f"Took the numbers in {name!r} for days, as a workbook counts time.")
+            return durations.from_seconds(values * durations.SECONDS_PER_UNIT["days"])
+        values = self._as_percent_in_training(values, form, trained, cells)
+        if profile:
+            values = at_trained_precision(values, profile)
+        return on_trained_scale(values, trained)
+
+    def _dates(self, written: pl.Series, column: DateColumn, cells: Cells) -> pl.Series:
+        if not is_text(written.dtype):
+            return written
+        trained = self._formats.get(column.name, column.form)
+        return column.moments(column.in_trained_century(self._parsed(written, trained, cells)))
 
     def _read(self, written: pl.Series, column: Column, cells: Cells) -> pl.Series:
         written = blanked(written, self.dialect.blank)
         if isinstance(column, CategoryColumn):
             return self._labels(written, column)
-        if not is_text(written.dtype):
-            return written
-        return self._values(written.cast(pl.String), column, cells)
+        if isinstance(column, DateColumn):
+            return self._dates(written, column, cells)
+        return self._numbers(written, column, cells)
 
     def conform(self, cells: Cells) -> pl.DataFrame:
         """The model's columns, with the names and kinds that they had in training."""

@@ -16,6 +16,7 @@ from truewood.workflow.damage import findings_of
 from truewood.workflow.insights import Insights, Inspector
 from truewood.workflow.model import Model
 from truewood.workflow.preparing import Options, Subject, prepare
+from truewood.workflow.profiles import profiles_of
 
 
 def _seed_sd(reseeded: list[list[float]]) -> float:
@@ -35,6 +36,7 @@ def _model_of(winner: Winner, subject: Subject, options: Options, command: str) 
         blanks=list(options.dialect.blank),
         log_target=subject.is_logged,
         ranges=inspector.ranges(ranking),
+        profiles=profiles_of(subject.data.X),
         rows=len(subject.data.truth),
         evaluation=winner.evaluation,
         seed_sd=_seed_sd(winner.reseeded),

@@ -19,6 +19,7 @@ from truewood.tables.matrix import Positions
 from truewood.tables.partitioned import by_partition
 from truewood.text.labels import Speller
 from truewood.workflow.conforming import Conformer
+from truewood.workflow.profiles import Profile
 
 _ANSWERS_AT_ONCE = 1 << 22
 
@@ -73,6 +74,7 @@ class Predictor:
         blanks: The user's own marks for a blank.
         log_target: Whether the estimator predicts log(1 + target), as it does for RMSLE.
         ranges: The training range of each column of numbers or dates that matters, if known.
+        profiles: The usual size and the precision of each column of numbers, if known.
     """
 
     estimator: Any
@@ -81,6 +83,7 @@ class Predictor:
     blanks: list[str] = field(default_factory=list)
     log_target: bool = False
     ranges: dict[str, list[float]] | None = None
+    profiles: dict[str, Profile] = field(default_factory=dict)
 
     @property
     def task(self) -> str:
@@ -94,7 +97,7 @@ class Predictor:
 
     def conformer(self, dialect: Dialect) -> Conformer:
         """What reads one table as the training table was read."""
-        return Conformer(self.estimator.schema, self.formats, self.blanks, dialect)
+        return Conformer(self.estimator.schema, self.formats, self.profiles, self.blanks, dialect)
 
     def check_interval(self, level: float | None) -> None:
         """Refuse an interval that the model cannot give."""
