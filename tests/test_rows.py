@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import time
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,26 @@ def test_a_quote_that_is_never_closed_is_refused_wherever_it_is(write, rows, lin
     lines[line - 1] = '"' + lines[line - 1]
     with pytest.raises(tw.InputError, match=f"line {line} .*never closed"):
         tw.read_table(write(lines))
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(write):
+    lines = ["t,x", *(f"b{n},{n}" for n in range(3000))]
+    lines[500], lines[1500] = '"b,1', 'b 5",2'
+    with pytest.raises(tw.InputError, match=r"line 501 .*not closed until 1,000 lines later"):
+        tw.read_table(write(lines))
+    verse = "\n".join(["one, two"] * 20)
+    assert tw.read_table(write(["t,x", "a,1", f'"{verse}",2']))["t"].to_list() == ["a", verse]
+
+
+def test_a_file_is_not_read_again_while_it_is_still_being_read_ahead(write, monkeypatch):
+    def slowly(file, *_):
+        while not time.sleep(0.01) and (block := file.read(2000)):
+            yield block
+
+    monkeypatch.setattr(streams, "utf8_blocks", slowly)
+    # The code makes a column that began as numbers need its spellings, and so a second reading.
+    cells = [*map(str, range(900)), "007", *map(str, range(2000))]
+    assert tw.read_table(write(["n,x", *(f"{n},0.5" for n in cells)]))["n"].to_list() == cells
 
 
 def test_a_field_past_the_limit_is_refused_before_the_end_of_the_file(write, monkeypatch):

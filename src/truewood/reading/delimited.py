@@ -29,6 +29,7 @@ from truewood.reading.tidying import empty_rows
 from truewood.tables.writing import unescape
 
 _SAMPLE_CHARACTERS, _FEWEST_SAMPLE_LINES = 1 << 18, 8
+_FEWEST_SWALLOWED_ROWS = 8
 _DECLARATION = re.compile(rb'"?sep=(.)"?[,;\t]*\r?\n')
 _BACKSLASH_ESCAPE = re.compile(rb'\\(["\\])')
 _EMPTY_LINE = re.compile(rb"\n *\r?\n")
@@ -71,6 +72,7 @@ class Block(NamedTuple):
     data: bytes
     is_regular: bool
     lines_before: int
+    line_count: int
     may_hold_codes: bool
 
 
@@ -197,8 +199,9 @@ class Delimited:
                 data = b"".join([filler, rest, more])
                 end, is_regular = _cut(data, len(filler), self.separator)
                 data, rest = data[: (end := max(end, len(filler)))], data[end:]
-            yield Block(data, is_regular, lines, _has_leading_zero(data, self.separator))
-            lines += _line_count(data, is_regular=is_regular) - 1
+            count = _line_count(data, is_regular=is_regular)
+            yield Block(data, is_regular, lines, count, _has_leading_zero(data, self.separator))
+            lines += count - 1
             if len(rest) > MOST_FIELD_CHARACTERS:
                 raise unclosed_quote(lines + 1)
 
@@ -276,6 +279,27 @@ class Delimited:
         self._empty_lines[block.lines_before] = len(lines)
         return cells.filter(pl.repeat(True, len(cells), eager=True).scatter(lines, False))
 
+    def _is_like_a_row(self, line: str, width: int) -> bool:
+        """Whether a line of a field has `width` parts, and no space after a comma as prose has."""
+        return line.count(self.separator) == width - 1 and f"{self.separator} " not in line
+
+    def _refuse_swallowed_rows(self, cells: pl.DataFrame, block: Block) -> None:
+        """Two stray quotes make valid CSV, in which all the rows between them are one field. Such
+        a field has many lines, each with just as many separators as a row."""
+        if cells.width < 2 or self.separator == " ":
+            return
+        for column in cells.select(pl.selectors.string()):
+            is_long = column.str.count_matches("\n", literal=True) > _FEWEST_SWALLOWED_ROWS
+            for field in column.filter(is_long).to_list():
+                _, *inner, _ = field.split("\n")
+                if all(self._is_like_a_row(line, cells.width) for line in inner):
+                    start = max(0, block.data.find(field.encode()))
+                    line = block.lines_before + block.data.count(b"\n", 0, start)
+                    raise CsvError(
+                        f"line {line:,} has a quote that is not closed until {len(inner) + 1:,} "
+                        "lines later, and those look like rows. Double any quote within a value"
+                    )
+
     def parse(self, block: Block, names: list[str], plain: dict[str, pl.DataType]) -> pl.DataFrame:
         """A block's cells: text, or if they all allow it, numbers in the `plain` columns."""
         schema: dict[str, pl.DataType] = dict.fromkeys(names, pl.String())
@@ -288,6 +312,8 @@ class Delimited:
                 cells = cells.with_columns(spoilt) if spoilt else cells
         if cells is None and (cells := self._quickly(block, schema)) is None:
             cells = self._slowly(block, names)
+        if block.line_count > len(cells) + _FEWEST_SWALLOWED_ROWS:
+            self._refuse_swallowed_rows(cells, block)
         if b"'" in block.data:
             cells = cells.with_columns(unescape(c) for c in cells if c.dtype == pl.String)
         return cells[1:]

@@ -4,7 +4,7 @@ import codecs
 import itertools
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import IO
 
 import polars as pl
@@ -13,7 +13,7 @@ from truewood.errors import InputError
 from truewood.files import FilePath
 from truewood.forks import require_threads
 from truewood.reading import formats, parquet, streams, tidying, workbooks
-from truewood.reading.delimited import Delimited
+from truewood.reading.delimited import Block, Delimited
 from truewood.reading.heading import SAMPLE_ROWS, Heading, Row, find_heading
 from truewood.reading.names import check_names, namesakes
 from truewood.reading.options import Dialect
@@ -107,13 +107,22 @@ class Source:
 
     def _delimited(self, encoded: Iterator[bytes], *, condenses: bool) -> Iterator[pl.DataFrame]:
         text = Delimited(encoded, self.dialect, self.name)
+        self.kind = f"text separated by {text.separator!r}"
+        # The thread that reads ahead must have stopped before anyone reads the file again.
+        with closing(ahead(text.blocks())) as blocks:  # type: ignore[type-var]
+            yield from self._parsed(text, blocks, condenses=condenses)
+
+    def _parsed(
+        self, text: Delimited, blocks: Iterator[Block], *, condenses: bool
+    ) -> Iterator[pl.DataFrame]:
+        """Each block's rows of data. If it `condenses`, plain numbers come as numbers."""
+        names = self._names(text.heading)
         rows_of_data = tidying.RowFilter(
             text.heading.names, keeps_empty_rows=self._keeps_empty_rows
         )
-        self.kind, names = f"text separated by {text.separator!r}", self._names(text.heading)
         plain = self._plain_in_sample(text, names) if condenses else {}
-        blocks = itertools.pairwise(itertools.chain(ahead(text.blocks()), [None]))
-        for at, (block, following) in enumerate(blocks):
+        pairs = itertools.pairwise(itertools.chain(blocks, [None]))
+        for at, (block, following) in enumerate(pairs):
             assert block
             cells = text.parse(block, names, plain)
             is_typed = not all(dtype == pl.String for dtype in cells.dtypes)
