@@ -142,6 +142,24 @@ def test_any_model_agrees_on_any_kind_of_column(random, tmp_path, model, kind):
     assert_agrees(model.set_params(random_state=0).fit(X[:150], y), X, tmp_path)
 
 
+@pytest.mark.parametrize(
+    "zone", ["Etc/GMT-9", "Asia/Kolkata", "Europe/Berlin", "America/St_Johns", "Pacific/Apia"]
+)
+def test_a_date_keeps_the_clock_of_its_zone(random, tmp_path, zone):
+    utc = pl.concat(
+        [
+            stamps(random, "1750-01-01", 900 * 10**6, 15_000_000, 1000),
+            stamps(random, "2011-01-01", 900 * 10**6, 35_000, 1000),
+            # Berlin's clocks went forward at the middle one of these seconds.
+            stamps(random, "2024-03-31T00:59:59", 10**6, 3, 30),
+        ]
+    )
+    X = utc.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).scatter(0, None).to_frame("at")
+    y = (X["at"].dt.hour() + 24.0 * X["at"].dt.weekday()).fill_null(0)
+    for model in tw.DecisionTreeRegressor(), tw.LinearRegressor():
+        assert_agrees(model.fit(X[::2], y[::2]), X, tmp_path)
+
+
 def test_an_array_of_float32_agrees_once_it_is_widened(random, tmp_path):
     X = (random.integers(0, 900, (600, 2)) / 10).astype(np.float32)
     for model in MODEL_KINDS:
@@ -170,6 +188,11 @@ def test_no_root_has_two_children_with_one_id(random, tmp_path):
         ids = {attribute.name: attribute.ints for attribute in trees.attribute}
         for root in ids["tree_roots"]:
             assert ids["nodes_truenodeids"][root] != ids["nodes_falsenodeids"][root]
+
+
+def test_empty_text_is_a_blank(tmp_path):
+    X = pl.DataFrame({"note": ["a", "", "b", None] * 9})
+    assert_agrees(tw.DecisionTreeRegressor().fit(X, [1, 2, 3, 4] * 9), X, tmp_path)
 
 
 def test_an_older_model_that_tells_empty_text_from_a_blank_is_refused(tmp_path):

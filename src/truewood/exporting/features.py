@@ -27,8 +27,6 @@ def _check_column(column: Column) -> None:
     """Refuse a column for which the graph could not give what `predict` does."""
     if isinstance(column, NumberColumn) and column.origin:
         reason = "its whole numbers outgrow float64."
-    elif isinstance(column, DateColumn) and column.parts and column.zone not in (None, "UTC"):
-        reason = "ONNX knows no time zones. Use UTC."
     elif isinstance(column, CategoryColumn) and "" in column.labels and None in column.labels:
         reason = (
             "the model tells empty text from a blank, and ONNX has only empty text for both. "

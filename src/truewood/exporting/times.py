@@ -5,6 +5,7 @@ microseconds that `predict` starts from, and repeats its arithmetic step by step
 """
 
 from truewood.exporting.graph import Value
+from truewood.exporting.zones import local_seconds
 from truewood.tables.dates import DateColumn
 
 _SECONDS_IN_A_DAY, _MICROSECONDS_IN_A_SECOND = 86_400, 1_000_000
@@ -50,5 +51,5 @@ def date_features(given: Value, column: DateColumn) -> list[Value]:
     moment = (seconds * _MICROSECONDS_IN_A_SECOND + microseconds) / _MICROSECONDS_IN_A_SECOND
     if not column.parts:
         return [moment]
-    parts = _calendar(seconds, microseconds)
+    parts = _calendar(local_seconds(seconds, column.zone), microseconds)
     return [moment, *(parts[name] for name in column.parts)]
