@@ -19,9 +19,9 @@ def as_input(column):
     if column.dtype in (pl.Date, pl.Datetime):
         return column.dt.epoch("us").cast(float).to_numpy() / 1e6
     if column.dtype == pl.Duration:
-        return column.dt.total_microseconds().cast(float).to_numpy() * 1e-6
+        return column.dt.total_microseconds().cast(float).to_numpy() / 1e6
     if column.dtype == pl.Time:
-        return column.to_physical().cast(float).to_numpy() * 1e-9
+        return column.to_physical().cast(float).to_numpy() / 1e9
     return column.cast(float).to_numpy()
 
 
@@ -167,6 +167,13 @@ def test_an_array_of_float32_agrees_once_it_is_widened(random, tmp_path):
         expected = getattr(model, "predict_proba", model.predict)(X)
         found = run_onnx(model, X.astype(np.float64), tmp_path)[-1]
         np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+def test_an_array_of_durations_agrees_as_seconds(random, tmp_path):
+    X = (random.integers(0, 900, (600, 2)) * 100).astype("m8[ms]")
+    model = tw.RandomForestRegressor(5, random_state=0).fit(X[:150], random.normal(size=150))
+    found = run_onnx(model, X / np.timedelta64(1, "s"), tmp_path)[-1]
+    np.testing.assert_allclose(found, model.predict(X))
 
 
 def test_seconds_that_are_off_in_their_last_bit_mean_the_same_moment(random, tmp_path):

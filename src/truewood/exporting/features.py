@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from truewood.errors import InputError
 from truewood.exporting.graph import ML, Graph, Value
-from truewood.exporting.times import date_features
+from truewood.exporting.times import date_features, number_feature
 from truewood.kernels.records import LARGEST
 from truewood.tables.categories import CategoryColumn
 from truewood.tables.dates import DateColumn
@@ -15,6 +17,7 @@ ARRAY_INPUT = "X"
 
 
 def _is_plain(schema: Schema) -> bool:
+    """Whether the model was fitted on an array of numbers, which is then the one input."""
     return not schema.named and all(isinstance(column, NumberColumn) for column in schema.columns)
 
 
@@ -64,7 +67,10 @@ def _of_category(text: Value, column: CategoryColumn) -> list[Value]:
 def features_of(inputs: Sequence[Value], schema: Schema) -> Value:
     """(rows, features), in which infinity is the largest number."""
     if _is_plain(schema):
-        return inputs[0].clipped(-LARGEST, LARGEST)
+        if not any(getattr(column, "form", None) for column in schema.columns):
+            return inputs[0].clipped(-LARGEST, LARGEST)
+        places = np.arange(len(schema.columns))[:, None]
+        inputs = [inputs[0].then("Gather", place, axis=1) for place in places]
     features = []
     for given, column in zip(inputs, schema.columns, strict=True):
         if isinstance(column, CategoryColumn):
@@ -72,5 +78,5 @@ def features_of(inputs: Sequence[Value], schema: Schema) -> Value:
         elif isinstance(column, DateColumn):
             features += date_features(given, column)
         else:
-            features.append(given)
+            features.append(number_feature(given, column))
     return features[0].then("Concat", *features[1:], axis=1).clipped(-LARGEST, LARGEST)

@@ -1,4 +1,4 @@
-"""The features of dates in an ONNX graph.
+"""The features of dates, durations and times of day in an ONNX graph.
 
 A value that lands on a threshold changes sides with its last bit. So the graph recovers the whole
 microseconds that `predict` starts from, and repeats its arithmetic step by step.
@@ -7,8 +7,12 @@ microseconds that `predict` starts from, and repeats its arithmetic step by step
 from truewood.exporting.graph import Value
 from truewood.exporting.zones import local_seconds
 from truewood.tables.dates import DateColumn
+from truewood.tables.numbers import NumberColumn
+from truewood.text.dates import TIME
+from truewood.text.durations import DURATION
 
 _SECONDS_IN_A_DAY, _MICROSECONDS_IN_A_SECOND = 86_400, 1_000_000
+_SECONDS_IN_A_MICROSECOND, _SECONDS_IN_A_NANOSECOND = 1 / 1e6, 1 / 1e9
 _HOURS_IN_A_NANOSECOND = 1 / 3.6e12
 """polars divides a column by a number by multiplying it by the reciprocal."""
 
@@ -53,3 +57,13 @@ def date_features(given: Value, column: DateColumn) -> list[Value]:
         return [moment]
     parts = _calendar(local_seconds(seconds, column.zone), microseconds)
     return [moment, *(parts[name] for name in column.parts)]
+
+
+def number_feature(given: Value, column: NumberColumn) -> Value:
+    """What `NumberColumn.features` gives: for a duration or a time of day, from its seconds."""
+    if column.form == DURATION:
+        seconds, microseconds = _split(given)
+        return (seconds * _MICROSECONDS_IN_A_SECOND + microseconds) * _SECONDS_IN_A_MICROSECOND
+    if column.form == TIME:
+        return (given * 1e9).then("Round") * _SECONDS_IN_A_NANOSECOND
+    return given
