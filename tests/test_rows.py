@@ -158,13 +158,19 @@ def test_json_is_read_as_a_list_or_a_line_at_a_time(model, write, tmp_path):
         assert np.array_equal(model.predict(path), model.predict(rows))
 
 
+def test_json_may_have_pythons_nan_and_infinity(write):
+    rows = [{"a": value, "b": "NaN, or Infinity"} for value in (1.5, np.nan, -np.inf)]
+    table = tw.read_table(write(map(json.dumps, rows)))
+    assert table.rows() == [(value, "NaN, or Infinity") for value in (1.5, None, -np.inf)]
+
+
 @pytest.mark.parametrize(
     ("lines", "name"),
     [
         (["% Plants", "", "@RELATION plants", "@attribute a numeric", "@data", "1"], "ARFF"),
         (['{"a": {"0": 1, "1": 2}, "b": {"0": 3, "1": 4}}'], "JSON"),
         (['{"count": 2, "rows": [{"a": 1}, {"a": 2}]}'], "JSON"),
-        (['{"a": 1}', '{"a": '], "JSON"),
+        (['{"a": 1}', '{"a": '], "JSON.*line 2 is not valid"),
         (["[[1, 2], [3, 4]]"], "JSON"),
         (["<!DOCTYPE html>", "<p>Sign in, please</p>"], "HTML"),
     ],

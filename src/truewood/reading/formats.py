@@ -1,6 +1,7 @@
 """Tell what a file is from its first bytes, and read the JSON ones."""
 
 import io
+import json
 import re
 
 import polars as pl
@@ -26,6 +27,9 @@ _OTHER_FORMATS = {
 START_BYTES = 1 << 16
 """Enough to get past the comments with which an ARFF file opens."""
 _JSON = re.compile(rb'\s*(\[\s*)?\{\s*"([^"\\]|\\.)*"\s*:|\s*\[\s*(\[|\]\s*$)')
+_NON_FINITE = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
+"""Python writes these, though they are not JSON."""
+_STRING_OR_NON_FINITE = re.compile(rb'"(?:[^"\\]|\\.)*+"|NaN|-?Infinity')
 
 
 def refuse_other_formats(start: bytes, source: str) -> None:
@@ -43,15 +47,27 @@ def is_json(start: bytes) -> bool:
     return bool(_JSON.match(start))
 
 
+def _first_syntax_error(data: bytes, *, is_list: bool) -> str | None:
+    """Where some text stops being JSON, which polars does not say."""
+    for before, text in enumerate([data] if is_list else data.split(b"\n")):
+        try:
+            json.loads(text.strip() or b"{}")
+        except json.JSONDecodeError as error:
+            return f"line {before + error.lineno:,} is not valid ({error.msg})"
+    return None
+
+
 def read_json(data: bytes, source: str) -> pl.DataFrame:
     """A list of objects, or one object on each line, with a row for each."""
+    if b"NaN" in data or b"Infinity" in data:
+        data = _STRING_OR_NON_FINITE.sub(lambda found: _NON_FINITE.get(found[0], found[0]), data)
     is_list = data.lstrip().startswith(b"[")
     read = pl.read_json if is_list else pl.read_ndjson
     wanted = "a list of objects, or one object on each line"
     try:
         table = read(io.BytesIO(data), infer_schema_length=None)
     except pl.exceptions.PolarsError as error:
-        cause = str(error).splitlines()[0]
+        cause = _first_syntax_error(data, is_list=is_list) or str(error).splitlines()[0]
         raise InputError(f"{source} cannot be read as JSON with {wanted}: {cause}.") from None
     is_one_nested_object = len(table) == 1 and any(dtype.is_nested() for dtype in table.dtypes)
     if not table.width or (is_one_nested_object and _holds_whole_table(table)):
