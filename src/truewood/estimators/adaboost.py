@@ -13,7 +13,7 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.metrics import accuracy_score, r2_score
 
-from truewood.estimators.base import Fitted, draw_seed, member_seeds, parameters
+from truewood.estimators.base import Estimator, Fitted, draw_seed, member_seeds, parameters
 from truewood.estimators.composite import Composite, read_data
 from truewood.estimators.learners import AnyLearner, TreeLearner, leaf_predictions
 from truewood.estimators.settings import check_parameters, one_of
@@ -65,7 +65,12 @@ class AdaBoost(Composite):
         seed = draw_seed(self.random_state)
         members, says, errors = interruptibly(self._boost, template, data, seed)
         self._adopt(
-            data.X, outputs, members_=members, estimator_weights_=says, estimator_errors_=errors
+            data.X,
+            outputs,
+            data.truth,
+            members_=members,
+            estimator_weights_=says,
+            estimator_errors_=errors,
         )
         return self
 
@@ -119,6 +124,18 @@ class AdaBoost(Composite):
         """The columns that the fitted model expects."""
         self.require_fitted()
         return self.members_.schema if isinstance(self.members_, Fitted) else super().schema
+
+    def _own_members(self) -> list[Estimator]:
+        """List none for our own trees, which are kept together and have no filters."""
+        return [] if isinstance(self.members_, Fitted) else super()._own_members()
+
+    @property
+    def node_count(self) -> int:
+        """The number of nodes in the trees of our own members."""
+        self.require_fitted()
+        if isinstance(self.members_, Fitted):
+            return len(self.members_.trees.nodes)
+        return super().node_count
 
     @property
     def _says(self) -> Floats:

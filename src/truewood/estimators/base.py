@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
@@ -17,6 +17,7 @@ from truewood.kernels.records import Floats, Longs, Seeds
 from truewood.tables.frames import as_table
 from truewood.tables.matrix import Matrix
 from truewood.tables.partitioned import by_partition
+from truewood.tables.row_filter import RowFilter
 from truewood.tables.schema import Schema
 from truewood.trees.arrays import Trees
 from truewood.trees.predictor import find_leaves, sum_predictions
@@ -36,6 +37,10 @@ class Fitted(NamedTuple):
     trees: Trees
     seed: int
     extras: Mapping[str, Floats] = {}  # other arrays; those named like attributes become them
+
+    def without_row_filters(self) -> "Fitted":
+        """Leave out what recognises training rows."""
+        return self._replace(schema=replace(self.schema, row_filters=()))
 
 
 def draw_seed(random_state: Any) -> int:
@@ -74,6 +79,24 @@ class Estimator(BaseEstimator, ABC):
         """If the model's answers are a weighted mean of those of some `TableModel`s, each one's
         share and itself. Otherwise nothing."""
         return []
+
+    @property
+    @abstractmethod
+    def row_filters(self) -> tuple[RowFilter, ...]:
+        """What the fitted model recognises its training rows by."""
+
+    @abstractmethod
+    def drop_row_filters(self) -> None:
+        """Stop recognising training rows, because a larger model that holds this one does."""
+
+    @property
+    @abstractmethod
+    def node_count(self) -> int:
+        """The number of nodes in all the fitted model's trees."""
+
+    def separately_fitted(self) -> "list[Estimator]":
+        """List the model, and any of its members that were fitted on rows of their own."""
+        return [self]
 
     @classmethod
     def _is_view(cls, name: str) -> bool:
@@ -127,6 +150,20 @@ class TableModel(Estimator):
     def blend(self) -> "list[tuple[float, TableModel]]":
         """Itself alone."""
         return [(1.0, self)]
+
+    @property
+    def row_filters(self) -> tuple[RowFilter, ...]:
+        """What the fitted model recognises its training rows by."""
+        return self.schema.row_filters
+
+    def drop_row_filters(self) -> None:
+        """Stop recognising training rows, because a larger model that holds this one does."""
+        self._fitted: Fitted = self.fitted.without_row_filters()
+
+    @property
+    def node_count(self) -> int:
+        """The number of nodes in all the fitted model's trees."""
+        return len(self.fitted.trees.nodes)
 
     def adopt(self, fitted: Fitted) -> Self:
         """Become the model that `fitted` describes, forgetting any earlier fit."""

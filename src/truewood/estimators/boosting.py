@@ -89,7 +89,7 @@ class GradientBoosting(TreeBased):
         training.outputs.require_room(training.targets.row_count)
         earlier = self.fitted if self.warm_start and self.__sklearn_is_fitted__() else None
         seed = earlier.seed if earlier else draw_seed(self.random_state)
-        schema, matrix = training.features(seed, earlier and earlier.schema)
+        schema, matrix = training.encode(seed, earlier and earlier.schema)
         validation = Validation.read(X_val, y_val, sample_weight_val, schema, training, balance)
         objective, rows = self._objective(training), matrix.shape[0]
         recipes = recipes_for(self, objective, rows, is_validated=validation is not None)
@@ -119,6 +119,8 @@ class GradientBoosting(TreeBased):
             "train_loss_": outcome.train_loss,
             "validation_loss_": outcome.validation_loss,
         }
+        node_count = len(outcome.trees.nodes) + (len(earlier.trees.nodes) if earlier else 0)
+        schema = training.recorded(schema, matrix, node_count, earlier and earlier.schema)
         fitted = Fitted(schema, training.outputs, outcome.trees, seed, extras)
         self.adopt(_continued(earlier, fitted) if earlier else fitted)
         if wants_intervals(self):

@@ -6,23 +6,33 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
 from truewood.errors import InputError
-from truewood.estimators.base import Estimator, parameters
+from truewood.estimators.base import Estimator, Fitted, parameters
 from truewood.estimators.outputs import Outputs, warn_of_column_vector
 from truewood.estimators.training import check_shape
 from truewood.estimators.weights import read_weights
 from truewood.resampling.data import Data, take_rows
 from truewood.resampling.units import group_numbers, time_numbers
 from truewood.tables.frames import Table, as_table
+from truewood.tables.hashing import hashable_table
 from truewood.tables.numbers import NumberColumn
+from truewood.tables.row_filter import RowFilter
 from truewood.tables.schema import Schema, require_columns
 
 
 def is_estimator(value: Any) -> bool:
     """Whether a value follows scikit-learn's contract closely enough to be cloned and fitted."""
     return not isinstance(value, type) and hasattr(value, "fit") and hasattr(value, "get_params")
+
+
+def final_step(estimator: Any) -> Any:
+    """Find the estimator at the end of a pipeline, or else give it back."""
+    while isinstance(estimator, Pipeline):
+        estimator = estimator.steps[-1][1]
+    return estimator
 
 
 def _as_table(X: Any) -> Table:
@@ -102,7 +112,60 @@ class Composite(Estimator):
             kind = "classifier" if self._for_classes else "regressor"
             raise InputError(f"{role} should be a {kind}, and {type(member).__name__} is not one.")
 
-    def _adopt(self, X: Any, outputs: Outputs, **attributes: Any) -> None:
+    def _adopt(
+        self, X: Any, outputs: Outputs, y: NDArray[Any] | None = None, **attributes: Any
+    ) -> None:
+        """Forget any earlier fit, take on this one, and record its rows."""
+        self._set_attributes(X, outputs, **attributes)
+        self._record_rows(X, y)
+
+    def _own_members(self) -> list[Estimator]:
+        """List the fitted members that are our estimators, or pipelines that end in one."""
+        finals = map(final_step, self.estimators_)
+        return [member for member in finals if isinstance(member, Estimator)]
+
+    @property
+    def is_prefit(self) -> bool:
+        """Whether the members came already fitted, as a stack's may."""
+        return isinstance(getattr(self, "cv", None), str)
+
+    def _record_rows(self, X: Any, y: NDArray[Any] | None) -> None:
+        """Keep one filter of the training rows in place of the members' own. A row that passed
+        several different filters would be all but confirmed."""
+        if y is not None and y.ndim > 1:
+            y = y[:, 0]
+        table = hashable_table(self.schema, _as_table(X))
+        self.row_filters_: tuple[RowFilter, ...] = (RowFilter.learn(table, y, self.node_count),)
+        if not self.is_prefit:
+            for member in self._own_members():
+                member.drop_row_filters()
+        if isinstance(encoder := getattr(self, "passthrough_", None), Fitted):
+            self.passthrough_ = encoder.without_row_filters()
+
+    @property
+    def row_filters(self) -> tuple[RowFilter, ...]:
+        """What the fitted model recognises its training rows by."""
+        self.require_fitted()
+        return getattr(self, "row_filters_", ())
+
+    def drop_row_filters(self) -> None:
+        """Stop recognising training rows, because a larger model that holds this one does."""
+        self.row_filters_ = ()
+
+    @property
+    def node_count(self) -> int:
+        """The number of nodes in the trees of our own members."""
+        self.require_fitted()
+        return sum(member.node_count for member in self._own_members())
+
+    def separately_fitted(self) -> list[Estimator]:
+        """List the model, and any of its members that were fitted on rows of their own."""
+        if not self.is_prefit:
+            return [self]
+        own = [member for member in self.estimators_ if isinstance(member, Estimator)]
+        return [self, *(model for member in own for model in member.separately_fitted())]
+
+    def _set_attributes(self, X: Any, outputs: Outputs, **attributes: Any) -> None:
         """Forget any earlier fit, and take on this one."""
         self._forget()
         table = _as_table(take_rows(X, np.arange(1)))

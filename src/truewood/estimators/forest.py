@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import field
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -29,6 +29,7 @@ from truewood.estimators.tree import DecisionTree, DecisionTreeClassifier, Decis
 from truewood.estimators.warm_start import check_continuation
 from truewood.kernels.records import Floats, Ints, Longs, Sampling
 from truewood.progress import progress_bar
+from truewood.tables.hashing import filter_of_partitions
 from truewood.tables.matrix import Matrix
 from truewood.tables.partitioned import is_partitioned
 from truewood.threads import thread_count
@@ -90,7 +91,11 @@ class Forest(TreeModel):
         """
         if is_partitioned(X):
             given = {"sample_weight": sample_weight, "groups": groups, "time": time}
-            return self.adopt(fit_scattered(self, X, y, **given))
+            # Its own filter is only of the sample that the schema was learned from.
+            fitted = fit_scattered(self, X, y, **given).without_row_filters()
+            schema = fitted.schema
+            row_filter = filter_of_partitions(schema, X, len(fitted.trees.nodes))
+            return self.adopt(fitted._replace(schema=replace(schema, row_filters=(row_filter,))))
         training, sampling = self.prepare(X, y, sample_weight, groups, time)
         warn_of_column_vector(y)
         earlier = self.fitted if self.warm_start and self.__sklearn_is_fitted__() else None
@@ -102,7 +107,7 @@ class Forest(TreeModel):
             )
             if self.n_estimators == before and not is_rescored:
                 return self
-        schema, matrix = training.features(seed, earlier and earlier.schema)
+        schema, matrix = training.encode(seed, earlier and earlier.schema)
 
         seeds, parts = tree_seeds(seed, self.n_estimators), [earlier.trees] if earlier else []
         if len(new_seeds := seeds[sum(map(len, parts)) :]):
@@ -120,6 +125,7 @@ class Forest(TreeModel):
                 )
             parts.append(grown)
         trees = join(parts)
+        schema = training.recorded(schema, matrix, len(trees.nodes), earlier and earlier.schema)
         # A bag mixes earlier and later rows, so it cannot show how errors grow into the future.
         bags_calibrate = wants_intervals(self) and self.bootstrap and training.moments is None
         extras, means = {"bagging": bagging_of(sampling)}, None

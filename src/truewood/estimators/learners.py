@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from sklearn.pipeline import Pipeline
 
 from truewood.estimators.base import Estimator, Fitted
+from truewood.estimators.composite import final_step
 from truewood.estimators.outputs import Outputs
 from truewood.estimators.settings import check_parameters, rules_for
 from truewood.estimators.training import Balance, Training
@@ -43,10 +43,7 @@ class AnyLearner:
     def _resampled(self, drawn: Positions) -> Data:
         """Take the drawn rows. If our own model reads categories, a row that was drawn three times
         gets a weight of 3: as three rows, it would pass for a frequent category."""
-        final = self._template
-        while isinstance(final, Pipeline):
-            final = final.steps[-1][1]
-        if isinstance(final, Estimator) and _has_categories(self._data.X):
+        if isinstance(final_step(self._template), Estimator) and _has_categories(self._data.X):
             rows, counts = np.unique(drawn, return_counts=True)
             return self._data.take(rows)._replace(weights=counts.astype(np.float64))
         return self._data._replace(weights=None).take(drawn)
@@ -77,7 +74,7 @@ class TreeLearner:
         training = Training.read(*arguments, Balance())
         self._training, self._seed = training, seed
         self._by_class = balance.weights(training.outputs, training.numbers, None)
-        self._schema, matrix = replace(training, weights=data.weights).features(seed)
+        self._schema, matrix = replace(training, weights=data.weights).encode(seed)
         columns, targets = encode(matrix, threads), training.targets
         random_cuts = template.splitter == "random"
         rules = rules_for(

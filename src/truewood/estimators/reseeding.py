@@ -37,7 +37,7 @@ def reseeded_outputs(forest: Any, data: Data, X_test: Any, seeds: list[int]) -> 
     met = np.unique(data.truth)
     for seed in seeds:
         if planter is None:
-            schema, matrix = training.features(seed)
+            schema, matrix = training.encode(seed)
             columns, tested = encode(matrix, 1), schema.features(as_table(X_test))
             rules = rules_for(
                 forest,

@@ -40,7 +40,7 @@ class SeedAverage(Composite):
         members = fit_all(
             [Task(self.estimator, None, seed, reseeds=True) for seed in seeds], data, self.n_jobs
         )
-        self._adopt(data.X, outputs, estimators_=members)
+        self._adopt(data.X, outputs, data.truth, estimators_=members)
         if outputs.classes:
             self.classes_ = getattr(members[0], "classes_", self.classes_)
         return self

@@ -16,7 +16,9 @@ from truewood.limits import MOST_COLUMNS, MOST_ROWS, check_limit
 from truewood.resampling.data import Data
 from truewood.resampling.units import group_numbers, renumber, time_blocks, time_numbers
 from truewood.tables.frames import Table, as_table
+from truewood.tables.hashing import hashable_features
 from truewood.tables.matrix import Matrix, Positions
+from truewood.tables.row_filter import RowFilter
 from truewood.tables.schema import Schema
 from truewood.tables.target_encoding import FOLDS, Guide
 
@@ -135,7 +137,27 @@ class Training:
         planes = targets.values.reshape(targets.planes, -1)
         return Guide(planes, targets.channels * targets.labelled, weights, folds)
 
-    def features(self, seed: int, earlier: Schema | None = None) -> tuple[Schema, Matrix]:
+    def features(self, seed: int) -> tuple[Schema, Matrix]:
+        """Give the schema and the features for a model without trees, with the rows recorded."""
+        schema, matrix = self.encode(seed)
+        return self.recorded(schema, matrix, 0), matrix
+
+    def recorded(
+        self, schema: Schema, matrix: Matrix, node_count: int, earlier: Schema | None = None
+    ) -> Schema:
+        """Add a filter of these rows to the schema of a model whose trees have so many nodes.
+
+        A warm start keeps the filters of its `earlier` schema.
+        """
+        if self.table.encoded:
+            # These are the trials of a search, which records its rows once for all of them.
+            return schema
+        new = RowFilter.learn(hashable_features(schema, matrix), self.numbers[0], node_count)
+        before = earlier.row_filters if earlier else ()
+        others = [own for own in before if own.checksum != new.checksum]
+        return replace(schema, row_filters=(*others, new))
+
+    def encode(self, seed: int, earlier: Schema | None = None) -> tuple[Schema, Matrix]:
         """The schema and the features for an ensemble. A warm start keeps its `earlier` schema."""
         schema, matrix = self.table.encoded or Schema.learn(
             self.table, lambda: self.guide(seed, cross_fitted=True)
@@ -191,4 +213,4 @@ def encoded(data: Data, seed: int) -> Data:
     """The data with its features worked out, as any of our ensembles with this seed would."""
     criterion = "gini" if data.class_count else "squared_error"
     training = Training.read(data.X, data.truth, *data[3:6], criterion, Balance())
-    return data._replace(X=replace(training.table, encoded=training.features(seed)))
+    return data._replace(X=replace(training.table, encoded=training.encode(seed)))

@@ -44,7 +44,8 @@ class DecisionTree(TreeModel):
             random_cuts=random_cuts,
             exact=not random_cuts,
         )
-        return self.adopt(Fitted(features[0], training.outputs, trees, seed))
+        schema = training.recorded(*features, len(trees.nodes))
+        return self.adopt(Fitted(schema, training.outputs, trees, seed))
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any) -> Training:
         balance = Balance(getattr(self, "class_weight", None), by_rows=True)

@@ -8,12 +8,16 @@ import numpy as np
 import polars as pl
 
 from truewood.display import Block, Displayed, brief
+from truewood.estimators.out_of_bag import Bags
 from truewood.evaluation.marking import answers_from
-from truewood.explaining.sittings import bagged, is_bagged
+from truewood.explaining.overlap import find_overlap
+from truewood.explaining.sittings import bagged
 from truewood.kernels.records import Floats
+from truewood.reading.cells import announce
 from truewood.resampling.data import Data
 from truewood.resampling.metrics import Metric
 from truewood.tables.frames import as_table
+from truewood.tables.matrix import Matrix
 from truewood.trees.predictor import sum_predictions
 
 _MOST_POINTS = 100
@@ -39,9 +43,10 @@ class Growth(Displayed):
         return [f"The {self.judge.caption}, by the number of trees:", [shown.columns, *rows]]
 
 
-def _out_of_bag_stages(forest: Any, data: Data) -> Iterator[Floats]:
-    (matrix, bags), trees = bagged(forest, data), forest.fitted.trees
-    sums, voters = np.zeros(1), np.zeros(len(data.truth))
+def _out_of_bag_stages(forest: Any, matrix: Matrix, bags: Bags) -> Iterator[Floats]:
+    """Yield each row's mean over the trees so far that did not draw it."""
+    trees = forest.fitted.trees
+    sums, voters = np.zeros(1), np.zeros(matrix.shape[0])
     for batch, drawn in bags:
         for bit, at in enumerate(range(batch.start, batch.stop)):
             sums = sums + sum_predictions(trees[at : at + 1], matrix, None, drawn >> bit)
@@ -49,16 +54,29 @@ def _out_of_bag_stages(forest: Any, data: Data) -> Iterator[Floats]:
             yield sums / np.where(voters, voters, np.nan)[:, None]
 
 
+def _stages_on(model: Any, data: Data) -> tuple[str, Data, Iterator[Floats]]:
+    """Give a curve's name, the rows that it is measured on, and the answers after each tree."""
+    overlap = find_overlap(model, as_table(data.X), data.truth)
+    if overlap is None:
+        return "held out", data, model.stages(data.X)
+    if overlap.is_mixed:
+        announce([overlap.notice])
+        new = data.take(overlap.new_rows)
+        return "held out", new, model.stages(new.X)
+    if found := bagged(model, data, overlap):
+        return "out of bag", data, _out_of_bag_stages(model, *found)
+    if not overlap.in_order:
+        announce(["The table holds the model's training rows, so their score flatters it."])
+    return "training", data, model.stages(data.X)
+
+
 def growth_of(model: Any, tables: list[Data], metric: Metric) -> Growth:
     """For a forest or for boosting, on each of some tables."""
     count = getattr(model, "n_estimators_", len(model.fitted.trees))
     points = set(np.linspace(1, count, _MOST_POINTS).round().astype(int).tolist())
     columns: dict[str, Any] = {"trees": sorted(points)}
-    for data in tables:
-        name, stages = "held out", model.stages(data.X)
-        if model.schema.was_learned_from(as_table(data.X)):
-            name = "out of bag" if is_bagged(model) else "training"
-            stages = _out_of_bag_stages(model, data) if is_bagged(model) else stages
+    for table in tables:
+        name, data, stages = _stages_on(model, table)
         scores = []
         for stage in (stage for at, stage in enumerate(stages, start=1) if at in points):
             known, outputs = ~np.isnan(stage[:, 0]), model.fitted.outputs

@@ -139,7 +139,8 @@ class Auto(Composite):
                 sample = Size(min(len(data.truth), MOST_ROWS), learned.X.shape[1], 1)
                 pause += 2 * sample.boosting_cost * wants_intervals(self)
                 expedition.explore(self._checked_families(), self.max_trials, pause, progress)
-            self._adopt(data.X, outputs, is_logged_=is_logged, trials_=expedition.leaderboard())
+            trials = expedition.leaderboard()
+            self._set_attributes(data.X, outputs, is_logged_=is_logged, trials_=trials)
             self._take_members(expedition)
             self._judge(expedition, data, metric)
             if wants_intervals(self):
@@ -147,6 +148,7 @@ class Auto(Composite):
             yield expedition
             expedition.finish()
             self._take_members(expedition)
+            self._record_rows(learned.X, data.truth)
         if self.interrupted_:
             announce(["The search was interrupted. The model is the best blend found until then."])
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from truewood.errors import InputError
 from truewood.estimators.base import Estimator, Fitted, TableModel, TreeBased
-from truewood.estimators.composite import is_estimator
+from truewood.estimators.composite import Composite, is_estimator
 from truewood.estimators.spread import is_sound
 from truewood.storage.fitted import describe_fitted, plain_label, rebuild_fitted
 from truewood.storage.kinds import class_named, is_state, new_estimator, storable_name
 from truewood.storage.packing import Tensors
+from truewood.storage.row_filters import describe_filters, rebuild_filters
 from truewood.storage.trees import require
 
 _STANDS_IN_FOR_CODE = {"oob_score": True, "cv": None, "scoring": None, "metric": None}
@@ -93,6 +94,8 @@ def describe_estimator(estimator: Any, tensors: Tensors, prefix: str = "") -> di
         spread = {"spread_": estimator.spread_} if hasattr(estimator, "spread_") else {}
         return description | {"attributes": _describe_all(spread, tensors, prefix)}
     state = {name: value for name, value in estimator.__getstate__().items() if is_state(name)}
+    if filters := state.pop("row_filters_", None):
+        description["row_filters"] = describe_filters(filters, tensors, prefix)
     return description | {"attributes": _describe_all(state, tensors, prefix)}
 
 
@@ -129,4 +132,7 @@ def rebuild_estimator(description: dict[str, Any], tensors: Tensors, prefix: str
         require(
             np.isin(numbers, range(len(state["classes_"]))).all(), "a stack's classes are known"
         )
+    if isinstance(estimator, Composite) and "row_filters" in description:
+        features = len(estimator.schema.sources)
+        estimator.row_filters_ = rebuild_filters(description, tensors, prefix, features)
     return estimator

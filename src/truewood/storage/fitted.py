@@ -1,6 +1,6 @@
 """A schema, its outputs and its trees, to plain data and back."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from truewood.estimators.base import Fitted
 from truewood.estimators.outputs import Outputs
 from truewood.limits import MOST_COLUMNS
 from truewood.storage.packing import Tensors
+from truewood.storage.row_filters import describe_filters, rebuild_filters
 from truewood.storage.trees import pack_trees, require, unpack_trees
 from truewood.tables.categories import CategoryColumn
 from truewood.tables.dates import PARTS, DateColumn
@@ -49,6 +50,7 @@ def describe_fitted(fitted: Fitted, tensors: Tensors, prefix: str) -> dict[str, 
         "seed": seed,
         "named": schema.named,
         "imprint": schema.imprint,
+        "row_filters": describe_filters(schema.row_filters, tensors, prefix),
         "columns": [
             {"kind": _COLUMN_KINDS[type(c)], **{f.name: getattr(c, f.name) for f in fields(c)}}
             for c in schema.columns
@@ -107,6 +109,8 @@ def rebuild_fitted(description: dict[str, Any], tensors: Tensors, prefix: str) -
     )
     extras = {name: own[name] for name in description.get("extras", own.keys() & _FORMAT_1_EXTRAS)}
     _check_extras(extras, len(schema.sources), outputs.channels)
+    filters = rebuild_filters(description, tensors, prefix, len(schema.sources))
+    schema = replace(schema, row_filters=filters)
     trees = no_trees(outputs.channels)
     if "terms" not in extras:
         trees = unpack_trees(

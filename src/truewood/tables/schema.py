@@ -18,6 +18,7 @@ from truewood.tables.frames import Table, is_text
 from truewood.tables.levels import MIN_FREQUENCY
 from truewood.tables.matrix import Matrix, dense
 from truewood.tables.numbers import NumberColumn
+from truewood.tables.row_filter import RowFilter
 from truewood.tables.target_encoding import Guide
 
 Column: TypeAlias = NumberColumn | CategoryColumn | DateColumn
@@ -64,7 +65,9 @@ class Schema:
     columns: list[Column]
     named: bool
     imprint: int | None = field(default=None, compare=False)
-    """A checksum by which the training rows are known again."""
+    """A checksum by which the whole training table is known again, if it is in its order."""
+    row_filters: tuple[RowFilter, ...] = field(default=(), compare=False)
+    """One for each table that the model was trained on. Warm starts can make that several."""
 
     @classmethod
     def learn(cls, table: Table, guide: Callable[[], Guide]) -> tuple["Schema", Matrix]:
@@ -95,7 +98,7 @@ class Schema:
 
     def was_learned_from(self, table: Table) -> bool:
         """Whether these are the training rows, all of them and in their order."""
-        return self.imprint == self.imprint_of(table)
+        return self.imprint is not None and self.imprint == self.imprint_of(table)
 
     @cached_property
     def names(self) -> list[str]:
@@ -144,7 +147,32 @@ class Schema:
                 matrix[is_unseen, first : first + len(features)] = features
 
     @cached_property
-    def _is_plain(self) -> bool:
+    def stable_features(self) -> NDArray[np.intp]:
+        """The features that a training row has both in the fit and afterwards: all but a category's
+        mean targets and order."""
+        is_stable = np.ones(len(self.sources), bool)
+        if len(self.sources) > len(self.columns):
+            is_category = np.array([isinstance(column, CategoryColumn) for column in self.columns])
+            is_stable[1:] = ~is_category[self.sources[1:]] | (self.sources[1:] > self.sources[:-1])
+        return is_stable.nonzero()[0]
+
+    def with_declared_orders(self, table: Table) -> Table:
+        """Make the ordered categories of a table with just our columns Enums again, for a refit.
+
+        They are plain text if the table has come through a file.
+        """
+        if not isinstance(table.data, pl.DataFrame):
+            return table
+        columns = list(table.data)
+        for at, column in enumerate(self.columns):
+            if isinstance(column, CategoryColumn) and column.ordered:
+                levels = pl.Enum([label for label in column.labels if label is not None])
+                columns[at] = columns[at].cast(pl.String).cast(levels, strict=False)
+        return Table(pl.DataFrame(columns), table.names)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the features are the columns, as they are."""
         return all(
             isinstance(column, NumberColumn) and not column.origin for column in self.columns
         )
@@ -169,7 +197,7 @@ class Schema:
         if table.encoded and table.encoded[0] is self:
             return table.encoded[1]
         positions, data = self.positions_in(table, owner), table.data
-        if self._is_plain and not isinstance(data, pl.DataFrame):
+        if self.is_plain and not isinstance(data, pl.DataFrame):
             return data if positions is None else data[:, positions]
         places = zip(self.columns, positions or range(len(self.columns)), strict=True)
         return _as_matrix([f for column, at in places for f in column.features(table.column(at))])

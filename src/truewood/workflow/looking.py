@@ -20,8 +20,10 @@ from truewood.explaining.diagnosis import Diagnosis, diagnosis_of
 from truewood.explaining.explanation import Explanation
 from truewood.explaining.growth import Growth, growth_of
 from truewood.explaining.importance import Importance, importance_of
+from truewood.explaining.overlap import find_overlap
 from truewood.explaining.sittings import sittings_for
 from truewood.explaining.sketch import as_text, sketch_of
+from truewood.reading.cells import announce
 from truewood.resampling.data import some
 from truewood.tables.frames import as_frame, as_table
 from truewood.tables.matrix import dense
@@ -49,8 +51,9 @@ def importance(
 ) -> Importance:
     """How much worse the model scores when each column is shuffled, with a 95% interval.
 
-    New rows are used as they are. Given its own training rows, a forest is judged out of bag, and
-    any other model is refitted on folds.
+    New rows are used as they are, and alone if the table also holds training rows. On its whole
+    training table a forest is judged out of bag. On other training rows a model is refitted on
+    folds.
 
     Args:
         model: One from `fit` needs no rows: it has its importance from its validation.
@@ -75,10 +78,13 @@ def importance(
             raise InputError("This importance needs rows to be measured on: give X and y.")
         return kept.ranking()
     data = examinee.labelled(X, y, sample_weight, groups, time)
-    if kept and examinee.schema.was_learned_from(as_table(data.X)):
+    overlap = find_overlap(examinee.estimator, as_table(data.X), data.truth)
+    if kept and overlap and not overlap.is_mixed:
+        if not overlap.in_order:
+            announce(["The table holds the model's training rows, so its validation is used."])
         return kept.ranking()
     with allowing(thread_count(n_jobs)):
-        sittings = sittings_for(examinee.estimator, data, max_rows, random_state)
+        sittings = sittings_for(examinee.estimator, data, overlap, max_rows, random_state)
         judge, names = examinee.metric(metric), examinee.schema.names
         return importance_of(sittings, data, judge, names, together, repeats, random_state)
 
@@ -138,7 +144,8 @@ def diagnose(
     check_values(max_rows=max_rows)
     examinee = Examinee(model)
     data, estimator = examinee.labelled(X, y, None, groups, time), examinee.estimator
-    sittings = sittings_for(estimator, data, max_rows, 0)
+    overlap = find_overlap(estimator, as_table(data.X), data.truth)
+    sittings = sittings_for(estimator, data, overlap, max_rows, 0)
     tested = data.take(np.concatenate([s.origins[s.rows] for s in sittings]))
     truth = tested.truth
     outputs = np.vstack([s.probe.answers(s.rows) for s in sittings])

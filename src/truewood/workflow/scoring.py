@@ -14,13 +14,16 @@ from truewood.evaluation.comparing import against_guessing
 from truewood.evaluation.comparison import Comparison
 from truewood.evaluation.marking import answers_from
 from truewood.evaluation.task import check_numbers
+from truewood.explaining.overlap import find_overlap
 from truewood.files import FilePath
+from truewood.finding import Finding
 from truewood.reading.cells import announce, read_cells
 from truewood.reading.names import find_column
 from truewood.resampling.data import Data, Split
 from truewood.resampling.designs import single
 from truewood.resampling.metrics import Answers, Metric
 from truewood.resampling.scorers import plain_metric
+from truewood.tables.frames import as_table
 from truewood.tables.matrix import Positions
 from truewood.workflow import wording
 from truewood.workflow.batch import load_predictor
@@ -115,6 +118,22 @@ def _against_guessing(answers: Answers, groups: Positions | None, metric: Metric
     return against_guessing(_MODEL, None, answers.take(rows), data, metric, design)
 
 
+def _new_rows(
+    model: Predictor, X: pl.DataFrame, y_true: NDArray[Any], path: FilePath
+) -> tuple[Positions, list[Finding]]:
+    """Find the rows to score, which must not be training rows; and say if any are left out."""
+    learned = np.log1p(y_true) if model.log_target else y_true
+    overlap = find_overlap(model.estimator, as_table(X), learned)
+    if overlap is None:
+        return np.arange(len(X)), []
+    if not len(overlap.new_rows):
+        raise InputError(
+            f"{path} holds the model's training rows, whose score would flatter it, and too few "
+            "that are surely new. Score it on rows that it has not seen."
+        )
+    return overlap.new_rows, [Finding("training_rows", [], overlap.notice)]
+
+
 def score_file(
     model_path: FilePath, table: FilePath, target: str | None, options: Options
 ) -> Scored:
@@ -127,7 +146,8 @@ def score_file(
     announce(cells.notes)
     target = find_column(target, cells.frame.columns, "to score against")
     cells, y, notes = rows_with_target(cells, target, "regression" if classes is None else None)
-    predictions = model.predictions(conformer.conform(cells))
+    X = conformer.conform(cells)
+    predictions = model.predictions(X)
     if "prediction" not in predictions.columns:
         raise InputError(f"{model_path} predicts several outputs, and only one can be scored.")
     metric = _metric_for(model, options.metric, classes, predictions)
@@ -138,15 +158,17 @@ def score_file(
         answers = _class_answers(y, classes, predictions)
         notes += findings.new_classes(y.filter(answers.truth == len(classes)))
     group = options.group and find_column(options.group, cells.frame.columns, "for the group")
+    rows, about_rows = _new_rows(model, X, answers.truth, table)
+    notes += about_rows
     comparison = _against_guessing(
-        answers, groups_in(cells.frame[group]) if group else None, metric
+        answers.take(rows), groups_in(cells.frame[group].gather(rows)) if group else None, metric
     )
     found = comparison.estimate(_MODEL)
     expected, change = _change(model, metric, found.mean, found.reach)
     return Scored(
         {
             "target": y.name,
-            "rows": len(y),
+            "rows": len(rows),
             **comparison.against_baseline(_MODEL),
             "expected": expected,
             "change": change,

@@ -41,7 +41,7 @@ def warm_up() -> Path:
     tree = DecisionTreeRegressor(ccp_alpha=0.01).fit(columns := table.drop("y"), table["y"])
     tree.decision_path(columns)
     explain(tree, columns)
-    importance(tree, columns[1:], table["y"][1:])
+    importance(tree, columns.with_columns(number=X[-_FEW:, 0]), y[-_FEW:])
     fit(table, "text", sample=100, verbose=False)
     NetworkRegressor(n_epochs=1).fit(columns, table["y"])
     split_study(table["text"], seeds=2)
