@@ -168,7 +168,7 @@ def test_the_filter_confirms_neither_a_row_nor_a_value(noise, random):
 
 def test_a_small_model_of_a_long_table_keeps_a_sample_of_its_rows(random):
     X, y = random.normal(size=(210_000, 2)), random.normal(size=210_000)
-    model = tw.DecisionTreeRegressor(max_depth=1).fit(X[:200_000], y[:200_000])
+    model = tw.LinearRegressor().fit(X[:200_000], y[:200_000])
     assert model.row_filters[0].bits.nbytes < 15_000
     assert overlap(model, X[199_000:201_000], y[199_000:201_000]).new_rows.min() >= 1000
     assert overlap(model, X[200_000:], y[200_000:]) is None

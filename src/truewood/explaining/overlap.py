@@ -51,8 +51,8 @@ class Overlap:
         )
 
 
-def _is_old_training_table(estimator: Estimator, table: Table) -> bool:
-    """Check a model that has no checksum of its rows and targets by that of its rows in order."""
+def _matches_imprint(estimator: Estimator, table: Table) -> bool:
+    """Recognise the whole training table of a model that has no checksum of rows and targets."""
     has_checksum = any(own.checksum is not None for own in estimator.row_filters)
     return not has_checksum and estimator.schema.was_learned_from(table)
 
@@ -77,7 +77,7 @@ def find_overlap(estimator: Any, table: Table, y: NDArray[Any]) -> Overlap | Non
     rows = table.shape[0]
     is_new, sizes = np.ones(rows, bool), []
     for model in estimator.separately_fitted():
-        if _is_old_training_table(model, table):
+        if _matches_imprint(model, table):
             is_new[:] = False
             sizes.append(rows)
         if not model.row_filters:

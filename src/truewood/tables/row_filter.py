@@ -27,7 +27,7 @@ from truewood.tables.matrix import Matrix, Positions, dense
 
 _BITS_PER_ROW = -1 / math.log(1 - 0.25)
 """With one hash function, this sets a quarter of the bits."""
-_LEAST_CAPACITY = 1 << 15
+_ROWS_PER_NODE, _LEAST_CAPACITY, _CAPACITY_WITHOUT_TREES = 4, 1 << 12, 1 << 15
 _FALSE_ALARM_RATE = 1e-4
 _LARGEST_HASH = 2**64 - 1
 _SAMPLED_ROWS, _SAMPLED_FEATURES, _MANY_VALUES = 64, 128, 16
@@ -68,8 +68,8 @@ class Hashable(NamedTuple):
 
     def feature_choices(self) -> Iterator[Positions]:
         """Yield ever larger sets of features to hash, starting with a few that have many values."""
-        candidates = self.usable[:_SAMPLED_FEATURES]
-        step = -(-self.matrix.shape[0] // _SAMPLED_ROWS)
+        candidates = self.usable[:: math.ceil(len(self.usable) / _SAMPLED_FEATURES)]
+        step = math.ceil(self.matrix.shape[0] / _SAMPLED_ROWS)
         sample = np.sort(dense(self.matrix[::step, candidates]), axis=0)
         steps = np.add.reduce(sample[1:] > sample[:-1]).tolist()
         order = sorted(range(len(steps)), key=steps.__getitem__, reverse=True)
@@ -92,9 +92,12 @@ def _checksum(hashes: Hashes, y: NDArray[Any]) -> int:
 def sampling_limit(rows: int, node_count: int) -> int:
     """Choose the largest hash to record, so that the filter is small beside the model.
 
-    A model can memorise about as many rows as its trees have nodes.
+    Trees with far fewer nodes than rows memorise little, so a sample of the rows serves them.
     """
-    return min(_LARGEST_HASH, _LARGEST_HASH * max(_LEAST_CAPACITY, node_count) // rows)
+    capacity = _CAPACITY_WITHOUT_TREES
+    if node_count:
+        capacity = max(_LEAST_CAPACITY, _ROWS_PER_NODE * node_count)
+    return min(_LARGEST_HASH, _LARGEST_HASH * capacity // rows)
 
 
 def sampled(hashes: Hashes, limit: int) -> Hashes:
