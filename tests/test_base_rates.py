@@ -57,6 +57,26 @@ def test_a_saved_model_from_fit_starts_from_its_mean(table, tmp_path, monkeypatc
     assert_starts_from_the_mean(tw.load(tmp_path / "m.tw"), X)
 
 
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (tw.LinearClassifier(), "flag"),
+        (tw.LinearClassifier(), "grade"),
+        (tw.GradientBoostingClassifier(n_estimators=30, class_weight="balanced"), "flag"),
+        (tw.GradientBoostingClassifier(n_estimators=30), "grade"),
+        (tw.GradientBoostingRegressor(n_estimators=30, loss="poisson"), "amount"),
+        (tw.NetworkClassifier(n_epochs=5), "flag"),
+        (tw.NetworkRegressor(n_epochs=5), "amount"),
+        (tw.SeedAverageClassifier(tw.GradientBoostingClassifier(n_estimators=9), 2), "flag"),
+    ],
+    ids=str,
+)
+def test_a_saved_estimator_starts_from_its_mean(table, tmp_path, model, target):
+    X = table["a", "b", "c", "constant"]
+    tw.save(model.set_params(random_state=0).fit(X, table[target]), tmp_path / "m.tw")
+    assert_starts_from_the_mean(tw.load(tmp_path / "m.tw"), X)
+
+
 def test_sampled_values_start_from_the_mean_of_all_the_background(table):
     X = table["a", "b", "c", "constant"]
     assert_starts_from_the_mean(tw.AdaBoostClassifier(n_estimators=9).fit(X, table["flag"]), X)

@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from truewood.estimators.outputs import Outputs
 from truewood.estimators.settings import Allowed
 from truewood.kernels.records import Floats, Longs, Seeds
+from truewood.resampling.data import some
 from truewood.tables.frames import as_table
 from truewood.tables.matrix import Matrix
 from truewood.tables.partitioned import by_partition
@@ -21,6 +22,8 @@ from truewood.tables.row_filter import RowFilter
 from truewood.tables.schema import Schema
 from truewood.trees.arrays import Trees
 from truewood.trees.predictor import find_leaves, sum_predictions
+
+_ROWS_FOR_THE_MEAN = 10_000
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -56,6 +59,13 @@ def draw_seed(random_state: Any) -> int:
 def tree_seeds(seed: int, count: int) -> Seeds:
     """Hashed, so that neighbouring seeds share no tree; a longer list starts with a shorter one."""
     return np.asarray(np.random.SeedSequence(seed).generate_state(count, np.uint64), np.uint64)
+
+
+def sample_for_mean(rows: Any) -> Any:
+    """Enough rows of a matrix or a polars frame to give a model's mean prediction."""
+    if rows.shape[0] <= _ROWS_FOR_THE_MEAN:
+        return rows
+    return rows[some(np.arange(rows.shape[0]), _ROWS_FOR_THE_MEAN, 0)]
 
 
 def member_seeds(seed: int, count: int) -> list[int]:
@@ -179,6 +189,14 @@ class TableModel(Estimator):
             if name.endswith("_"):
                 setattr(self, name, array if array.ndim else array.item())
         return self
+
+    def _keep_mean_answer(self, matrix: Matrix) -> None:
+        """Store the mean probabilities or prediction for the training rows' features, as the base
+        of explanations. Behind a link function, it cannot be worked out from the model."""
+        scores = self.scores(sample_for_mean(matrix))
+        (answers,) = self.fitted.outputs.by_output(self.linked(scores))
+        extras = {**self.fitted.extras, "mean_answer_": answers.mean(axis=0)}
+        self.adopt(self.fitted._replace(extras=extras))
 
     @abstractmethod
     def scores(self, matrix: Matrix) -> Floats:

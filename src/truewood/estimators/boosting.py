@@ -123,6 +123,8 @@ class GradientBoosting(TreeBased):
         schema = training.recorded(schema, matrix, node_count, earlier and earlier.schema)
         fitted = Fitted(schema, training.outputs, outcome.trees, seed, extras)
         self.adopt(_continued(earlier, fitted) if earlier else fitted)
+        if self._criterion != "squared_error":
+            self._keep_mean_answer(matrix)
         if wants_intervals(self):
             calibrate(self, training)
         return self

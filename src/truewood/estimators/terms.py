@@ -15,6 +15,7 @@ from truewood.estimators.training import Balance, Training
 from truewood.kernels.records import Floats
 from truewood.tables.frames import as_table
 from truewood.tables.matrix import Matrix, Positions
+from truewood.tables.schema import Schema
 from truewood.tables.terms import FEATURE, expand, learn_terms
 from truewood.threads import each, interruptibly, one_blas_thread, stretches, thread_count
 from truewood.trees.arrays import no_trees
@@ -25,6 +26,13 @@ _CELLS_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 1 << 19, 4096
 def encode_terms(training: Training, seed: int) -> tuple[Fitted, Floats]:
     """How to turn a table into terms, and the terms of the training rows."""
     schema, matrix = training.features(seed)
+    return _as_terms(training, schema, matrix, seed)
+
+
+def _as_terms(
+    training: Training, schema: Schema, matrix: Matrix, seed: int
+) -> tuple[Fitted, Floats]:
+    """`encode_terms`, from the training rows' features."""
     terms, outputs = learn_terms(schema, matrix), training.outputs
     fitted = Fitted(schema, outputs, no_trees(outputs.channels), seed, {"terms": terms})
     return fitted, expand(terms, matrix)
@@ -92,11 +100,14 @@ class TermModel(TableModel):
         warn_of_column_vector(y)
         training.outputs.require_one()
         training.outputs.require_room(training.targets.row_count)
-        fitted, terms = encode_terms(training, draw_seed(self.random_state))
+        seed = draw_seed(self.random_state)
+        schema, matrix = training.features(seed)
+        fitted, terms = _as_terms(training, schema, matrix, seed)
         # The last bits of a sum differ with BLAS's threads, and training would magnify them.
         with one_blas_thread:
             learned = interruptibly(self._learn, training, terms, fitted.seed)
         self.adopt(fitted._replace(extras={**fitted.extras, **learned}))
+        self._keep_mean_answer(matrix)
         if wants_intervals(self):
             calibrate(self, training)
         return self

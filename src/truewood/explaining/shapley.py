@@ -9,7 +9,7 @@ import polars as pl
 
 from truewood.errors import InputError
 from truewood.estimators.averaging import TreeModel
-from truewood.estimators.base import TreeBased
+from truewood.estimators.base import TreeBased, sample_for_mean
 from truewood.estimators.linear import LinearModel
 from truewood.estimators.terms import completed
 from truewood.explaining.probes import ask
@@ -21,7 +21,7 @@ from truewood.trees.shapley import shapley_values
 PREDICTION, PROBABILITY, LOG_ODDS, LOGARITHM = "prediction", "probability", "log odds", "logarithm"
 
 _FEWEST_BACKGROUND_ROWS, _BACKGROUND_ROWS = 10, 32
-_CELLS_AT_ONCE, _ROWS_FOR_THE_MEAN = 1 << 22, 10_000
+_CELLS_AT_ONCE = 1 << 22
 _POINTS, _POINT_WEIGHTS = np.polynomial.legendre.leggauss(12)
 
 
@@ -123,8 +123,7 @@ def mean_answer(estimator: Any, frame: pl.DataFrame, *, is_logged: bool = False)
 
     If it `is_logged`, it predicts log(1 + target), and the mean is in the target's own units.
     """
-    rows = some(np.arange(len(frame)), _ROWS_FOR_THE_MEAN, 0)
-    answers = ask(estimator, rows_of(frame, rows))
+    answers = ask(estimator, sample_for_mean(frame))
     return (np.expm1(answers) if is_logged else answers).mean(axis=0)
 
 
@@ -183,4 +182,4 @@ def shares_of(estimator: Any, X: Any, background: Any, *, exact: bool) -> Shares
         own = _of_model(model, table, exact=exact and len(blend) == 1)
         values, base = values + share * own.values, base + share * own.base
         base_is_mean &= own.base_is_mean
-    return _from_mean_answer(Shares(values, base, own.scale, base_is_mean), estimator)
+    return Shares(values, base, own.scale, base_is_mean)

@@ -64,9 +64,10 @@ def _refitted(
 
 
 def _means(estimator: Any, subject: Subject) -> dict[str, Floats]:
-    """The attribute that holds a model's mean prediction, from which its explanations start."""
-    name = "mean_unlogged_answer_" if subject.is_logged else "mean_answer_"
-    return {name: mean_answer(estimator, subject.data.X, is_logged=subject.is_logged)}
+    """For a model of log(1 + target), the attribute from which its explanations start."""
+    if not subject.is_logged:
+        return {}
+    return {"mean_unlogged_answer_": mean_answer(estimator, subject.data.X, is_logged=True)}
 
 
 def _fitted_on_all(name: str, subject: Subject, options: Options) -> TableModel:
