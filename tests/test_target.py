@@ -95,3 +95,13 @@ def test_a_column_of_objects_is_refused_by_name_unless_it_is_dropped(random, row
 def test_columns_may_be_named_by_numbers(random):
     frame = pd.DataFrame(random.random((60, 4)))
     assert tw.fit(frame, 3, drop=0, use=np.int64(1), time=2).to_dict()["columns"] == ["1", "2"]
+
+
+def test_a_class_that_looks_like_a_missing_value_is_scored_as_a_class(run, random):
+    for name in "first.csv", "later.csv":
+        x = random.normal(size=90)
+        pl.DataFrame(
+            {"x": x, "y": np.array(["NA", "a", "b"])[np.digitize(x, [-0.5, 0.5])]}
+        ).write_csv(name)
+    run("fit first.csv --target y --as-text y --holdout 20 -o m.tw")
+    assert '"rows": 90' in run("score m.tw later.csv --json")[1]

@@ -9,7 +9,7 @@ import itertools
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from typing import Any, Generic, TypeVar
@@ -366,7 +366,7 @@ def stretches(count: int, longest: int, threads: int = 1) -> list[slice]:
     return [slice(count * at // pieces, count * (at + 1) // pieces) for at in range(pieces)]
 
 
-def ahead(items: Iterator[Task]) -> Iterator[Task]:
+def ahead(items: Iterator[Task]) -> Generator[Task, None, None]:
     """The same items, each made on another thread while the one before it is used."""
 
     def take() -> list[Task]:

@@ -114,6 +114,7 @@ class Stacking(TransformerMixin, NamedMembers):
         self._adopt(
             data.X,
             outputs,
+            data.truth,
             estimators_=members,
             final_estimator_=final,
             stack_method_=methods,

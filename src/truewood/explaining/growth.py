@@ -13,7 +13,7 @@ from truewood.evaluation.marking import answers_from
 from truewood.explaining.overlap import find_overlap
 from truewood.explaining.sittings import bagged
 from truewood.kernels.records import Floats
-from truewood.reading.cells import announce
+from truewood.notices import announce
 from truewood.resampling.data import Data
 from truewood.resampling.metrics import Metric
 from truewood.tables.frames import as_table

@@ -12,7 +12,7 @@ from truewood.estimators.forest import Forest
 from truewood.estimators.out_of_bag import Bags, bagging_of, bags_of, voters_of
 from truewood.explaining.overlap import Overlap
 from truewood.explaining.probes import Probe, TreeProbe, WidenedProbe, probe_of
-from truewood.reading.cells import announce
+from truewood.notices import announce
 from truewood.resampling.data import Data, some, take_rows
 from truewood.resampling.given import enough_folds
 from truewood.resampling.runner import Task, fit_all
@@ -53,7 +53,7 @@ def _as_trained(estimator: Any, data: Data) -> Data:
     """Give the rows the ordered categories that the model was fitted with."""
     if not isinstance(data.X, pl.DataFrame):
         return data
-    return data._replace(X=estimator.schema.with_declared_orders(as_table(data.X)).data)
+    return data._replace(X=estimator.schema.with_category_types(as_table(data.X)).data)
 
 
 def bagged(estimator: Any, data: Data, overlap: Overlap) -> tuple[Matrix, Bags] | None:

@@ -67,7 +67,7 @@ def _of_category(text: Value, column: CategoryColumn) -> list[Value]:
 def features_of(inputs: Sequence[Value], schema: Schema) -> Value:
     """(rows, features), in which infinity is the largest number."""
     if _is_plain(schema):
-        if not any(getattr(column, "form", None) for column in schema.columns):
+        if schema.is_plain:
             return inputs[0].clipped(-LARGEST, LARGEST)
         places = np.arange(len(schema.columns))[:, None]
         inputs = [inputs[0].then("Gather", place, axis=1) for place in places]

@@ -1,6 +1,5 @@
 """A whole table, or one batch after another, whose text has not yet been given its types."""
 
-import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -9,13 +8,12 @@ from typing import Any
 import polars as pl
 
 from truewood.errors import listing
+from truewood.notices import announce
 from truewood.reading.names import check_names
 from truewood.reading.options import Dialect
 from truewood.reading.sources import NotPlainError, Source, open_source
 from truewood.tables.frames import as_frame, label_dtypes_of
 from truewood.text.locale import Locale
-
-_log = logging.getLogger("truewood.reading")
 
 
 @dataclass(frozen=True)
@@ -34,12 +32,6 @@ class Cells:
     def holding(self, frame: pl.DataFrame) -> "Cells":
         """Other rows or columns of the same table."""
         return replace(self, frame=frame)
-
-
-def announce(notes: list[str]) -> None:
-    """Tell the user, on standard error unless logging is set up otherwise."""
-    for note in notes:
-        _log.warning(note)
 
 
 def _is_path(table: Any) -> bool:

@@ -109,7 +109,7 @@ class Source:
         text = Delimited(encoded, self.dialect, self.name)
         self.kind = f"text separated by {text.separator!r}"
         # The thread that reads ahead must have stopped before anyone reads the file again.
-        with closing(ahead(text.blocks())) as blocks:  # type: ignore[type-var]
+        with closing(ahead(text.blocks())) as blocks:
             yield from self._parsed(text, blocks, condenses=condenses)
 
     def _parsed(

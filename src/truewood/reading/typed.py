@@ -7,7 +7,8 @@ import polars as pl
 from truewood.errors import listing
 from truewood.files import FilePath
 from truewood.finding import Finding
-from truewood.reading.cells import Cells, announce, read_cells
+from truewood.notices import announce
+from truewood.reading.cells import Cells, read_cells
 from truewood.reading.names import find_columns
 from truewood.reading.options import Dialect, Hints
 from truewood.text import columns

@@ -23,8 +23,8 @@ from truewood.evaluation.comparing import against_guessing
 from truewood.evaluation.comparison import Comparison
 from truewood.evaluation.marking import answers_from
 from truewood.kernels.records import Floats
+from truewood.notices import announce
 from truewood.progress import progress_bar
-from truewood.reading.cells import announce
 from truewood.resampling.cluster import sending_once
 from truewood.resampling.data import Data, Split
 from truewood.resampling.designs import single

@@ -66,6 +66,14 @@ def describe_fitted(fitted: Fitted, tensors: Tensors, prefix: str) -> dict[str, 
     }
 
 
+def _rebuild_column(kind: str, **stored: Any) -> Column:
+    """A column from its description."""
+    if kind == "number":
+        # Before format 4, durations and plain numbers were not told apart.
+        stored.setdefault("form", None)
+    return _COLUMNS[kind](**stored)
+
+
 def _check_column(column: Column) -> None:
     require(isinstance(column.name, str), "columns have names")
     if isinstance(column, CategoryColumn):
@@ -96,7 +104,7 @@ def _check_extras(extras: Tensors, features: int, channels: int) -> None:
 def rebuild_fitted(description: dict[str, Any], tensors: Tensors, prefix: str) -> Fitted:
     """The inverse of `describe_fitted`."""
     own = {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
-    columns = [_COLUMNS[column.pop("kind")](**column) for column in description["columns"]]
+    columns = [_rebuild_column(**column) for column in description["columns"]]
     schema = Schema(columns, description["named"], description.get("imprint"))
     classes = [np.array(one["labels"], one["dtype"]) for one in description["classes"]]
     outputs = Outputs(description["criterion"], description["outputs"], classes)

@@ -20,6 +20,7 @@ import numpy as np
 import polars as pl
 
 from truewood.kernels.records import MAX_SET_LEVELS, Floats
+from truewood.notices import announce_once
 from truewood.tables.frames import FEW_ROWS, is_text, label_of
 from truewood.tables.levels import (
     MIN_FREQUENCY,
@@ -30,6 +31,7 @@ from truewood.tables.levels import (
     with_missing,
 )
 from truewood.tables.matrix import Positions
+from truewood.tables.recoding import recoding_notice
 from truewood.tables.target_encoding import (
     TRUSTED_ROWS,
     Guide,
@@ -39,7 +41,7 @@ from truewood.tables.target_encoding import (
     target_scores,
     variance_analysis,
 )
-from truewood.text.labels import positions_in
+from truewood.text.labels import positions_in, truth_of
 from truewood.text.numbers import CODE
 
 _ALWAYS_FEW = 8
@@ -195,6 +197,13 @@ class CategoryColumn:
     def _by_value(self) -> dict[str | None, int]:
         return {_value_of(label): at for at, label in enumerate(self.labels) if label is not None}
 
+    @cached_property
+    def _by_truth(self) -> dict[bool | None, int]:
+        """The positions of two labels such as Yes and No, if those are all that there are."""
+        named = [(at, label) for at, label in enumerate(self.labels[:4]) if label is not None]
+        by_truth = {truth_of(label): at for at, label in named}
+        return by_truth if len(named) == 2 and by_truth.keys() == {True, False} else {}
+
     def _position(self, value: Any) -> int:
         """Find one value in `labels`. An earlier format may have the empty string there."""
         if type(value) is str and value in self._by_label:
@@ -206,7 +215,11 @@ class CategoryColumn:
         unseen = len(self.labels)
         # The number 7 may be a 007 that lost its zeros on the way here, but 007 was never a 7.
         is_new = label is None or re.match(CODE, label)
-        return unseen if is_new else self._by_value.get(_value_of(str(label)), unseen)
+        if is_new:
+            return unseen
+        if self._by_truth:
+            return self._by_truth.get(truth_of(str(label)), unseen)
+        return self._by_value.get(_value_of(str(label)), unseen)
 
     def codes(self, series: pl.Series) -> Positions:
         """Each row's position in `labels`, or one past the end."""
@@ -219,7 +232,13 @@ class CategoryColumn:
 
     def features(self, series: pl.Series) -> list[Floats]:
         """The column's features for some rows."""
-        return list(self.lookup[:, self.codes(series)])
+        codes = self.codes(series)
+        # Most tables are cleared by their first row.
+        if len(codes) and codes[0] >= len(self.labels) - 1:
+            notice = recoding_notice(self.name, self.labels, series, codes, is_fold=True)
+            if notice:
+                announce_once(notice)
+        return list(self.lookup[:, codes])
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))

@@ -9,15 +9,16 @@ import polars as pl
 from truewood.errors import InputError
 from truewood.kernels.records import Floats
 from truewood.tables.frames import is_text
+from truewood.tables.text_values import typed_as_in_training
 from truewood.text import dates
-from truewood.text.columns import DATE, Typed, read_as
+from truewood.text.columns import DATE, Typed
 
 PARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "month": lambda moments: moments.dt.month(),
     "day": lambda moments: moments.dt.day(),
     "weekday": lambda moments: moments.dt.weekday(),
     "day of year": lambda moments: moments.dt.ordinal_day(),
-    "hour": lambda moments: moments.dt.time().to_physical() / 3.6e12,
+    "hour": lambda moments: moments.dt.time().to_physical() * (1 / 3.6e12),
 }
 
 
@@ -34,7 +35,7 @@ class DateColumn:
     """Of the training column. A later year with two digits is taken to be within 50 of it."""
 
     @classmethod
-    def learn(cls, name: str, series: pl.Series, form: str = DATE) -> "DateColumn":
+    def learn(cls, name: str, series: pl.Series, text_form: str | None = None) -> "DateColumn":
         """Describe a training column. A part that never wraps round only repeats the moment."""
         zone = getattr(series.dtype, "time_zone", None)
         moments = cls(name, [], zone).moments(series).drop_nulls()
@@ -42,7 +43,7 @@ class DateColumn:
         wraps = [part for part, of in PARTS.items() if (np.diff(of(moments).cast(float)) < 0).any()]
         years = moments.dt.year()
         middle_year = (years[0] + years[-1]) // 2 if len(years) else None
-        return cls(name, wraps, zone, form, middle_year)
+        return cls(name, wraps, zone, text_form or DATE, middle_year)
 
     def in_trained_century(self, typed: Typed) -> pl.Series:
         """Dates that were read from text, with any two-digit years near those of training."""
@@ -59,7 +60,8 @@ class DateColumn:
         """The values in one unit, on the clock of the training column."""
         if is_text(series.dtype):
             text = series.cast(pl.String).alias(self.name)
-            series = self.in_trained_century(read_as(text, self.form))
+            typed = typed_as_in_training(text, self.form, allows_strays=self.form != DATE)
+            series = self.in_trained_century(typed)
         elif series.dtype not in (pl.Date, pl.Datetime):
             if (series.fill_nan(None) if series.dtype.is_float() else series).count():
                 raise InputError(

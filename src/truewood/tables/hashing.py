@@ -28,7 +28,7 @@ def _as_numbers(series: pl.Series) -> Floats:
     if is_text(series.dtype) or series.dtype in (pl.Date, pl.Datetime):
         labels = series.cast(pl.String).fill_null("").to_list()
         return np.array([zlib.crc32(label.encode()) for label in labels], np.float64)
-    return NumberColumn("").features(series)[0]
+    return NumberColumn("", form=None).features(series)[0]
 
 
 def hashable_table(schema: Schema, table: Table) -> Hashable:

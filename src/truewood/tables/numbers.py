@@ -8,55 +8,91 @@ import polars as pl
 from truewood.errors import InputError
 from truewood.kernels.records import Floats
 from truewood.tables.frames import EXACT_INTEGERS
+from truewood.tables.text_values import typed_as_in_training
+from truewood.text.columns import ANY_NUMBER, BOOLEAN, on_trained_scale, unit_of
 from truewood.text.dates import TIME
 from truewood.text.durations import DURATION
+
+_FORMS: dict[object, str] = {pl.Duration: DURATION, pl.Time: TIME, pl.Boolean: BOOLEAN}
 
 
 @dataclass(frozen=True)
 class NumberColumn:
-    """One feature: the value less `origin`, which is 0 unless whole numbers outgrow float64."""
+    """A column that becomes one feature: its value, in seconds if it is a duration or a time.
+
+    Attributes
+    ----------
+    name : str
+        The column's name.
+    origin : int
+        What is taken off each value. It is 0 unless whole numbers outgrow float64.
+    form : str or None
+        What training had: durations, times, booleans, or numbers in some notation and unit. Model
+        files before format 4 do not say.
+    was_text : bool
+        Whether training had text, in which a stray word counted as missing.
+    """
 
     name: str
     origin: int = 0
-    form: str | None = None
-    """What the training column held: durations, times, or numbers in some notation and unit."""
+    form: str | None = ANY_NUMBER
+    was_text: bool = False
 
     @classmethod
-    def learn(cls, name: str, series: pl.Series) -> "NumberColumn":
-        """Describe a training column."""
-        if series.dtype in (pl.Duration, pl.Time):
-            return cls(name, form=DURATION if series.dtype == pl.Duration else TIME)
+    def learn(cls, name: str, series: pl.Series, text_form: str | None = None) -> "NumberColumn":
+        """Describe a training column, which was read from text in `text_form` if that is given."""
+        origin = 0
         if series.dtype.is_integer() and series.count():
             low, high = series.min(), series.max()
             if max(-int(low), int(high)) > EXACT_INTEGERS:  # type: ignore[arg-type]
-                return cls(name, sorted(series.drop_nulls().to_list())[series.count() // 2])
-        return cls(name)
+                origin = sorted(series.drop_nulls().to_list())[series.count() // 2]
+        form = text_form or _FORMS.get(series.dtype.base_type(), ANY_NUMBER)
+        return cls(name, origin, form, was_text=text_form is not None)
 
     @property
     def feature_names(self) -> list[str]:
         """What each of the column's features is called."""
         return [self.name]
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether plain numbers are the feature, as they are."""
+        return not self.origin and self.form not in (DURATION, TIME)
+
+    def _from_text(self, series: pl.Series) -> pl.Series:
+        """The values that a column of text, or of anything else but numbers, spells."""
+        if series.dtype.is_nested() or series.dtype == pl.Object:
+            raise InputError(
+                f"Column {self.name!r} held numbers in training, but now holds {series.dtype}."
+            )
+        text = series.cast(pl.String).alias(self.name)
+        if not self.was_text:
+            # This much needs none of polars' threads, and so works after a fork.
+            plain = text.str.strip_chars().cast(pl.Float64, strict=False)
+            if plain.count() == text.count():
+                return plain
+        typed = typed_as_in_training(text, self.form or ANY_NUMBER, allows_strays=self.was_text)
+        if unit_of(typed.form) == "%" and unit_of(self.form) != "%":
+            raise InputError(
+                f"Column {self.name!r} has % signs, which it had not in training, so 12.5% may "
+                "mean 12.5 or 0.125. Write it as it was then."
+            )
+        return typed.values
+
     def features(self, series: pl.Series) -> list[Floats]:
         """The column's features for some rows."""
-        dtype = series.dtype
-        if dtype == pl.Duration:
-            series = series.dt.total_microseconds() / 1e6
-        elif dtype == pl.Time:
-            series = series.to_physical() / 1e9
-        elif self.origin and dtype.is_integer():
+        is_time = series.dtype in (pl.Duration, pl.Time)
+        if not (is_time or series.dtype.is_numeric() or series.dtype == pl.Boolean):
+            series = self._from_text(series)
+        if self.form in (DURATION, TIME) or series.dtype.is_temporal():
+            series = on_trained_scale(series.alias(self.name), self.form)
+        # Exported graphs repeat this arithmetic, so that both agree to the last bit.
+        if series.dtype == pl.Duration:
+            series = series.dt.total_microseconds() * (1 / 1e6)
+        elif series.dtype == pl.Time:
+            series = series.to_physical() * (1 / 1e9)
+        elif self.origin and series.dtype.is_integer():
             offsets = series.cast(pl.Int128) - pl.Series([self.origin], dtype=pl.Int128)
             return [offsets.cast(pl.Float64).to_numpy()]
-        elif dtype.is_nested() or dtype == pl.Object:
-            raise InputError(
-                f"Column {self.name!r} held numbers in training, but now holds {dtype}."
-            )
-        elif not (dtype.is_numeric() or dtype == pl.Boolean):
-            text = series.cast(pl.String).str.strip_chars()
-            series = text.cast(pl.Float64, strict=False)
-            if len(wrong := text.filter(series.is_null() & (text != ""))):
-                raise InputError(
-                    f"Column {self.name!r} held numbers in training, but has {wrong[0]!r}."
-                )
         values = np.asarray(series.cast(pl.Float64).to_numpy())
         return [values - self.origin if self.origin else values]

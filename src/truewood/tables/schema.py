@@ -20,6 +20,7 @@ from truewood.tables.matrix import Matrix, dense
 from truewood.tables.numbers import NumberColumn
 from truewood.tables.row_filter import RowFilter
 from truewood.tables.target_encoding import Guide
+from truewood.tables.text_values import as_categories, typed_for_training
 
 Column: TypeAlias = NumberColumn | CategoryColumn | DateColumn
 
@@ -32,9 +33,14 @@ def _learn_column(
     dtype = series.dtype
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
         raise InputError(f"Column {name!r} holds {dtype}, which is not numbers, text or dates.")
+    text_form = None
     if is_text(dtype):
-        return CategoryColumn.learn(name, series, guide())
-    column = (DateColumn if dtype in (pl.Date, pl.Datetime) else NumberColumn).learn(name, series)
+        typed = typed_for_training(name, series)
+        if typed is None:
+            return CategoryColumn.learn(name, series, guide())
+        series, text_form = typed.values, typed.form
+    kind = DateColumn if series.dtype in (pl.Date, pl.Datetime) else NumberColumn
+    column = kind.learn(name, series, text_form)
     return column, column.features(series)
 
 
@@ -156,10 +162,11 @@ class Schema:
             is_stable[1:] = ~is_category[self.sources[1:]] | (self.sources[1:] > self.sources[:-1])
         return is_stable.nonzero()[0]
 
-    def with_declared_orders(self, table: Table) -> Table:
-        """Make the ordered categories of a table with just our columns Enums again, for a refit.
+    def with_category_types(self, table: Table) -> Table:
+        """Give the categories of a table with just our columns their types again, for a refit.
 
-        They are plain text if the table has come through a file.
+        They are plain text if the table has come through a file, which shows neither their order
+        nor that labels such as 1.10 are not numbers.
         """
         if not isinstance(table.data, pl.DataFrame):
             return table
@@ -168,14 +175,14 @@ class Schema:
             if isinstance(column, CategoryColumn) and column.ordered:
                 levels = pl.Enum([label for label in column.labels if label is not None])
                 columns[at] = columns[at].cast(pl.String).cast(levels, strict=False)
+            elif isinstance(column, CategoryColumn):
+                columns[at] = as_categories(columns[at])
         return Table(pl.DataFrame(columns), table.names)
 
     @cached_property
     def is_plain(self) -> bool:
         """Whether the features are the columns, as they are."""
-        return all(
-            isinstance(column, NumberColumn) and not column.origin for column in self.columns
-        )
+        return all(isinstance(column, NumberColumn) and column.is_plain for column in self.columns)
 
     def positions_in(self, table: Table, owner: str) -> list[int] | None:
         """Where the table has our columns, or None if it has just those, in order."""

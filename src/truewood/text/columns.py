@@ -144,6 +144,10 @@ def _read_numbers(cells: pl.Series, form: str, locale: Locale) -> Typed | None:
     if kind_of(form) in (TIME, DURATION):
         # Durations come before numbers, which would take `2 days` for 2.
         return _as_times(values) or _as_durations(values) or _as_numbers(values, locale)
+    if form == BOOLEAN:
+        truths = {word: labels.truth_of(word) for word in values.drop_nulls().unique().to_list()}
+        if truths and None not in truths.values():
+            return Typed(values.replace_strict(truths, return_dtype=pl.Boolean), BOOLEAN)
     known = ANY_NUMBER if form == BOOLEAN else form
     found = _as_numbers(values, locale, known) or _as_booleans(values) or _as_times(values)
     if found is None:

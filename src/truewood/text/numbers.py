@@ -39,7 +39,7 @@ def _shape(unit: str) -> str:
     )
 
 
-SHAPE, _SHAPE_WITH_ANY_UNIT = _shape(UNIT), _shape(_ANY_UNIT)
+SHAPE, SHAPE_WITH_ANY_UNIT = _shape(UNIT), _shape(_ANY_UNIT)
 _PLAIN_SIGNS = {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 _OTHER_MARK = {".": ",", ",": "."}
 _EXAMPLES = {
@@ -119,7 +119,7 @@ def _pattern(decimal: str) -> str:
 def _taken_apart(values: pl.Series) -> pl.DataFrame:
     """Each value's `figure`, with its sign, and its `unit`. A misfit has no figure."""
     tidy = values.str.normalize("NFKC").str.replace_many(_PLAIN_SIGNS)
-    parts = tidy.str.extract_groups(_SHAPE_WITH_ANY_UNIT).struct.unnest()
+    parts = tidy.str.extract_groups(SHAPE_WITH_ANY_UNIT).struct.unnest()
     # Accountants put a loss in brackets.
     sign = pl.when(pl.col("open").is_not_null()).then(pl.lit("-")).otherwise("sign").fill_null("")
     is_balanced = pl.col("open").is_null() == pl.col("close").is_null()

@@ -10,7 +10,7 @@ import polars as pl
 from truewood.errors import InputError, listing
 from truewood.estimators.settings import check_values
 from truewood.files import FilePath
-from truewood.reading.cells import announce
+from truewood.notices import announce
 from truewood.reading.names import find_columns
 from truewood.reading.options import Dialect
 from truewood.threads import stretches

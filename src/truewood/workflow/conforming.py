@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from truewood.errors import InputError, listing
-from truewood.reading.cells import Cells, announce, read_batches
+from truewood.notices import announce
+from truewood.reading.cells import Cells, read_batches
 from truewood.reading.names import namesakes
 from truewood.reading.options import Dialect
 from truewood.reading.sources import WORKBOOK
@@ -15,6 +16,7 @@ from truewood.tables.categories import CategoryColumn
 from truewood.tables.dates import DateColumn
 from truewood.tables.frames import is_text
 from truewood.tables.numbers import NumberColumn
+from truewood.tables.recoding import recoding_notice
 from truewood.tables.schema import Column, Schema, require_columns
 from truewood.text import dates, durations
 from truewood.text.blanks import blanked, spells_blank
@@ -31,6 +33,8 @@ from truewood.text.labels import Speller
 from truewood.text.numbers import NUMBER, Notation
 from truewood.workflow.profiles import Profile, at_trained_precision, percent_factor, scaled
 
+_FIRST_FEW = 8
+
 
 def _convention(form: str) -> str | None:
     """The part of a format that can change what a value means."""
@@ -42,6 +46,11 @@ def _spells_blanks_anew(column: CategoryColumn, values: pl.Series) -> bool:
     return bool(known) and any(
         spells_blank(v) and v not in known for v in values.unique().cast(pl.String).to_list()
     )
+
+
+def _may_be_recoded(column: CategoryColumn, values: pl.Series) -> bool:
+    """Whether the first few values are all unknown or missing, as they seldom are."""
+    return bool((column.codes(values.head(_FIRST_FEW)) >= len(column.labels) - 1).all())
 
 
 class Conformer:
@@ -73,11 +82,18 @@ class Conformer:
             self._told.add(notice)
             announce([notice])
 
-    def _labels(self, cells: pl.Series, column: CategoryColumn) -> pl.Series:
+    def _labels(
+        self, cells: pl.Series, column: CategoryColumn, *, is_first_batch: bool
+    ) -> pl.Series:
         if is_text(cells.dtype):
             cells = self._spellers[column.name](cells.cast(pl.String))
         if column.name not in self._oddly_blank and _spells_blanks_anew(column, cells):
             self._oddly_blank.add(column.name)
+        if is_first_batch and _may_be_recoded(column, cells):
+            codes = column.codes(cells)
+            notice = recoding_notice(column.name, column.labels, cells, codes, is_fold=False)
+            if notice:
+                self._tell_once(notice)
         return cells
 
     def _parsed(self, written: pl.Series, trained: str, cells: Cells) -> Typed:
@@ -116,7 +132,7 @@ class Conformer:
 
     def _numbers(self, written: pl.Series, column: NumberColumn, cells: Cells) -> pl.Series:
         name, profile = column.name, self._profiles.get(column.name)
-        trained = self._formats.get(name) or column.form or (profile and ANY_NUMBER)
+        trained = self._formats.get(name) or column.form
         values, form = written, None
         if is_text(written.dtype):
             values, form, _ = self._parsed(written, trained or ANY_NUMBER, cells)
@@ -140,7 +156,7 @@ class Conformer:
     def _read(self, written: pl.Series, column: Column, cells: Cells) -> pl.Series:
         written = blanked(written, self.dialect.blank)
         if isinstance(column, CategoryColumn):
-            return self._labels(written, column)
+            return self._labels(written, column, is_first_batch=cells.first_row == 1)
         if isinstance(column, DateColumn):
             return self._dates(written, column, cells)
         return self._numbers(written, column, cells)

@@ -10,10 +10,12 @@ from truewood.errors import InputError, listing
 from truewood.estimators.base import Estimator
 from truewood.estimators.composite import read_data
 from truewood.estimators.training import check_shape
+from truewood.evaluation.task import Task
 from truewood.explaining.explanation import Explanation
 from truewood.explaining.shapley import LOGARITHM, PREDICTION, rebased, shares_of, stretched
 from truewood.kernels.records import Floats
-from truewood.reading.cells import announce, read_cells
+from truewood.notices import announce
+from truewood.reading.cells import read_cells
 from truewood.reading.names import find_column
 from truewood.reading.options import Dialect
 from truewood.resampling.data import Data
@@ -21,7 +23,7 @@ from truewood.resampling.metrics import LOGGED_RMSE, Metric
 from truewood.resampling.scorers import plain_metric
 from truewood.tables.frames import Table, as_series, as_table
 from truewood.workflow.predicting import Predictor, class_numbers_of
-from truewood.workflow.preparing import rows_with_target
+from truewood.workflow.target import rows_with_target
 
 
 class Examinee:
@@ -90,7 +92,8 @@ class Examinee:
         cells = read_cells(X, conformer.dialect, verbatim=True)
         announce(cells.notes)
         name = find_column(y or self.target, cells.frame.columns, "to score against")
-        cells, truth, _ = rows_with_target(cells, name, None if self.classes else "regression")
+        task: Task = "classification" if self.classes else "regression"
+        cells, truth, _ = rows_with_target(cells, name, task, self.classes)
         return conformer.conform(cells), truth
 
     def labelled(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any) -> Data:

@@ -23,7 +23,7 @@ from truewood.explaining.importance import Importance, importance_of
 from truewood.explaining.overlap import find_overlap
 from truewood.explaining.sittings import sittings_for
 from truewood.explaining.sketch import as_text, sketch_of
-from truewood.reading.cells import announce
+from truewood.notices import announce
 from truewood.resampling.data import some
 from truewood.tables.frames import as_frame, as_table
 from truewood.tables.matrix import dense

@@ -165,7 +165,8 @@ class Predictor:
         return self._predicted(table, hints)["prediction"].to_numpy(writable=True)
 
     def predict_interval(self, table: Any, level: float = 0.9, **hints: Unpack[Hints]) -> Floats:
-        """(rows, 2): ends that hold the prediction, and the true value in `level` of new rows."""
+        """(rows, 2): ends that hold the true value in `level` of new rows. They hold the
+        prediction too, unless that lies beyond a bound of the target."""
         found = self._predicted(table, hints, level)
         return np.column_stack([found["low"], found["high"]])
 

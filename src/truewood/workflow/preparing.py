@@ -18,7 +18,8 @@ from truewood.evaluation import findings
 from truewood.evaluation.task import Task, choose_metric, classes_of
 from truewood.finding import Finding
 from truewood.forks import require_threads
-from truewood.reading.cells import announce, read_cells
+from truewood.notices import announce
+from truewood.reading.cells import read_cells
 from truewood.reading.names import find_column, find_columns
 from truewood.reading.options import Dialect
 from truewood.reading.typed import type_columns
@@ -31,10 +32,10 @@ from truewood.resampling.units import group_numbers, renumber, time_numbers
 from truewood.screening.screen import Screening, screen
 from truewood.tables.frames import label_of
 from truewood.tables.matrix import Positions
+from truewood.tables.text_values import as_categories
 from truewood.text.blanks import stripped
 from truewood.threads import allowing, thread_count
-from truewood.workflow.target import FEWEST_ROWS
-from truewood.workflow.target import rows_with_target as rows_with_target
+from truewood.workflow.target import FEWEST_ROWS, rows_with_target
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,7 +201,7 @@ def _as_feature(column: pl.Series) -> pl.Series:
         )
     if isinstance(dtype, pl.Decimal):
         return column.cast(pl.Float64 if dtype.scale else pl.Int128)
-    return column
+    return as_categories(column)
 
 
 def prepare(table: Any, target: str, options: Options) -> Subject:

@@ -17,7 +17,8 @@ from truewood.evaluation.task import check_numbers
 from truewood.explaining.overlap import find_overlap
 from truewood.files import FilePath
 from truewood.finding import Finding
-from truewood.reading.cells import announce, read_cells
+from truewood.notices import announce
+from truewood.reading.cells import read_cells
 from truewood.reading.names import find_column
 from truewood.resampling.data import Data, Split
 from truewood.resampling.designs import single
@@ -29,7 +30,8 @@ from truewood.workflow import wording
 from truewood.workflow.batch import load_predictor
 from truewood.workflow.model import Model
 from truewood.workflow.predicting import Predictor, class_numbers_of
-from truewood.workflow.preparing import Options, groups_in, rows_with_target
+from truewood.workflow.preparing import Options, groups_in
+from truewood.workflow.target import rows_with_target
 
 _MODEL = "model"
 
@@ -145,7 +147,10 @@ def score_file(
     cells = read_cells(table, conformer.dialect, verbatim=True)
     announce(cells.notes)
     target = find_column(target, cells.frame.columns, "to score against")
-    cells, y, notes = rows_with_target(cells, target, "regression" if classes is None else None)
+    if classes is None:
+        cells, y, notes = rows_with_target(cells, target, "regression")
+    else:
+        cells, y, notes = rows_with_target(cells, target, "classification", list(classes))
     X = conformer.conform(cells)
     predictions = model.predictions(X)
     if "prediction" not in predictions.columns:

@@ -2,6 +2,8 @@
 
 import re
 import shlex
+from collections.abc import Collection
+from typing import Any
 
 import polars as pl
 
@@ -47,10 +49,12 @@ def _missing_marks(labels: list[str]) -> list[str]:
     return missing
 
 
-def _without_missing_marks(y: pl.Series) -> tuple[pl.Series, list[Finding]]:
+def _without_missing_marks(
+    y: pl.Series, classes: Collection[Any]
+) -> tuple[pl.Series, list[Finding]]:
     """Labels with null for the marks of a missing value, and findings on what was decided."""
     labels = y.drop_nulls().unique().sort().to_list()
-    missing, notes = _missing_marks(labels), []
+    missing, notes = [mark for mark in _missing_marks(labels) if mark not in classes], []
     if missing:
         is_missing = y.is_in(missing).fill_null(False)
         message = (
@@ -60,7 +64,7 @@ def _without_missing_marks(y: pl.Series) -> tuple[pl.Series, list[Finding]]:
         )
         notes.append(Finding("blank_target", [y.name], message))
         y = y.set(is_missing, None)
-    kept = [label for label in labels if spells_blank(label) and label not in missing]
+    kept = [label for label in labels if spells_blank(label) and label not in [*missing, *classes]]
     if kept and len(labels) > 2:
         message = (
             f"In {y.name!r}, {listing(kept)} was taken for a class. If it stands for a missing "
@@ -92,7 +96,9 @@ def _stray_words(y: pl.Series, task: Task | None) -> list[Finding]:
     return [Finding("read_as_text", [y.name], f"{problem}, so its values are classes. {remedy}.")]
 
 
-def _read_target(cells: Cells, name: str, task: Task | None) -> tuple[pl.Series, list[Finding]]:
+def _read_target(
+    cells: Cells, name: str, task: Task | None, classes: Collection[Any]
+) -> tuple[pl.Series, list[Finding]]:
     """Numbers if the column spells numbers, and otherwise labels as they were written."""
     written = cells.frame[name]
     if name in cells.label_dtypes:
@@ -102,12 +108,13 @@ def _read_target(cells: Cells, name: str, task: Task | None) -> tuple[pl.Series,
         return written, []
     if name in find_columns(cells.dialect.as_text, cells.frame.columns, "to read as text"):
         return stripped(written), []
-    values = _as_numbers(written, cells, task)
+    has_text_classes = any(isinstance(label, str) for label in classes)
+    values = None if has_text_classes else _as_numbers(written, cells, task)
     if values is not None:
         return values, []
     y, _, notice = columns.as_classes(written)
     notes = [Finding("spellings", [name], notice)] if notice else []
-    y, about_marks = _without_missing_marks(y)
+    y, about_marks = _without_missing_marks(y, classes)
     return y, notes + about_marks + _stray_words(y, task)
 
 
@@ -118,10 +125,11 @@ def _as_labelled(categories: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 
 def rows_with_target(
-    cells: Cells, target: str, task: Task | None
+    cells: Cells, target: str, task: Task | None, classes: Collection[Any] = ()
 ) -> tuple[Cells, pl.Series, list[Finding]]:
-    """The rows whose target is not missing, that target, and findings about it."""
-    y, notes = _read_target(cells, target, task)
+    """The rows whose target is not missing, that target, and findings about it. A fitted
+    model's `classes` stay labels, whatever they look like."""
+    y, notes = _read_target(cells, target, task, classes)
     if y.dtype.is_float():
         y = y.fill_nan(None)
     if y.count() < FEWEST_ROWS:
