@@ -309,3 +309,9 @@ def test_a_fork_from_before_truewood_was_imported(run, shop, use):
             tw.read_table("train.csv")
     """).communicate()
     assert "RuntimeError: polars cannot work in a process that was forked" in errors
+
+
+def test_first_use_in_an_exit_handler():
+    script = "import atexit, truewood; atexit.register(lambda: print(truewood.LinearRegressor()))"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "LinearRegressor()\n", done.stderr

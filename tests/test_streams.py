@@ -17,6 +17,7 @@ import pytest
 import truewood as tw
 from truewood.cli import streams
 from truewood.progress import progress_bar
+from truewood.reading.cells import announce
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX processes")
 CODES = "\x1b[2J\r\x07\x9b\u202e"
@@ -198,6 +199,11 @@ def test_control_codes_in_errors_and_notices():
     assert str(tw.InputError(f"No {CODES}.")) == f"No {SPELLED}."
     notice = logging.makeLogRecord({"msg": "Read %s.", "args": (CODES,)})
     assert streams._NoticeFormatter().format(notice) == f"Read {SPELLED}."
+
+
+def test_control_codes_in_the_librarys_notices(caplog):
+    announce([f"Read {CODES}."])
+    assert caplog.messages == [f"Read {SPELLED}."]
 
 
 def test_a_progress_bar_shows_markup_and_control_codes_as_text(monkeypatch):

@@ -1,5 +1,9 @@
 """Fast tree ensembles for raw tables, with a verdict on whether they beat guessing."""
 
+# These refuse to be imported once the main thread has ended. scikit-learn needs them, and may be
+# first imported later than that: by a thread that is still running, or by an atexit handler.
+import concurrent.futures.process
+import concurrent.futures.thread  # noqa: F401
 import gc
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -13,6 +13,7 @@ from truewood.display import Block, Displayed, formatter, known
 from truewood.errors import InputError, check_choice, suggestion
 from truewood.evaluation.significance import Estimate, Evidence, estimate, holm, stretch
 from truewood.files import FilePath
+from truewood.forks import require_threads
 from truewood.resampling.metrics import METRICS, Metric
 
 BASELINE = "baseline"
@@ -218,6 +219,7 @@ class Comparison(Displayed):
     @property
     def summary(self) -> pl.DataFrame:
         """A row per model: the spread of its scores, and the 95% interval of their mean."""
+        require_threads()
         score = pl.col("score").drop_nans()
         spread = self.scores.group_by("model", maintain_order=True).agg(
             mean=score.mean(),

@@ -85,7 +85,7 @@ class SeedStudy(Displayed):
         """A matplotlib figure of both kinds of luck; with one split, a histogram of the scores."""
         from truewood.pictures import scores
 
-        table = self.scores["score"].to_numpy().reshape(self.scores["split"].n_unique(), -1)
+        table = self.scores["score"].to_numpy().reshape(len(set(self.scores["split"])), -1)
         if len(table) == 1:
             return scores.histograms(ax, {"seed": table[0]}, self.judge.caption, counted="seeds")
         return scores.luck(ax, moves_of(table), self.judge.title)
@@ -106,7 +106,7 @@ class SeedStudy(Displayed):
             ],
             ["seed luck", number(self.seed_sd)],
         ]
-        seeds = len(self.scores) // self.scores["split"].n_unique()
+        seeds = len(self.scores) // len(set(self.scores["split"]))
         return [self.advice, table, f"Tested on {self.design}, with {seeds:,} seeds each."]
 
 

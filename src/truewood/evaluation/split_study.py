@@ -12,6 +12,7 @@ from truewood.display import Block, Displayed, formatter
 from truewood.errors import InputError
 from truewood.estimators.settings import check_values
 from truewood.evaluation.task import classes_of, looks_like_classes
+from truewood.forks import require_threads
 from truewood.kernels.records import Floats, Ints
 from truewood.kernels.twister import WORDS, sum_test_rows
 from truewood.kernels.vectors import LANES
@@ -135,6 +136,7 @@ def split_study(
     Unstratified, seed s gives the very split of `train_test_split(y, random_state=s)`. Numbers are
     stratified by their tenths.
     """
+    require_threads()
     check_values(seeds=seeds, stratify=stratify, n_jobs=n_jobs)
     target = as_series(y)
     target = target.fill_nan(None) if target.dtype.is_float() else target

@@ -10,6 +10,7 @@ import polars as pl
 from truewood.display import Block, Displayed, brief, shortened
 from truewood.errors import InputError
 from truewood.explaining.probes import Swapping, in_blocks, probe_of
+from truewood.forks import require_threads
 from truewood.kernels.records import Floats
 from truewood.kernels.swapping import MOST_DONORS
 from truewood.resampling.data import some
@@ -56,6 +57,7 @@ class Dependence(Displayed):
 
     def summary(self) -> dict[str, Any]:
         """The means, and the middle 80% of the rows' curves, as plain data that holds no row."""
+        require_threads()
         grid, drawn = self.grid, self._drawn()
         (first, curves), target = next(iter(drawn.items())), shortened(self.target or "", 24)
         kind = "date" if grid.dtype in (pl.Date, pl.Datetime) else "number"
@@ -98,6 +100,7 @@ class Dependence(Displayed):
 
 def grid_for(column: pl.Series, grid: Any) -> pl.Series:
     """The values given; or as many as asked for, from the commonest categories or the quantiles."""
+    require_threads()
     if not (grid is None or isinstance(grid, Integral)):
         return as_series(grid).alias(column.name)
     if is_text(column.dtype):

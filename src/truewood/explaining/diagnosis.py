@@ -9,6 +9,7 @@ import polars as pl
 
 from truewood.display import Block, Displayed, brief, shortened
 from truewood.errors import check_choice
+from truewood.forks import require_threads
 from truewood.kernels.records import Floats
 from truewood.resampling.metrics import Answers
 from truewood.tables.frames import is_text
@@ -147,6 +148,7 @@ def diagnosis_of(
     ends: Floats | None,
 ) -> Diagnosis:
     """Segments are sought in the `columns`. `ends` are those of any 90% intervals."""
+    require_threads()
     truth, predicted, _ = answers
     errors = 1.0 * (truth != predicted) if classes else np.abs(truth - predicted)
     worst = filter(None, (_worst_segment(column, errors) for column in columns))

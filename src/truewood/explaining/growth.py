@@ -16,7 +16,7 @@ from truewood.kernels.records import Floats
 from truewood.notices import announce
 from truewood.resampling.data import Data
 from truewood.resampling.metrics import Metric
-from truewood.tables.frames import as_table
+from truewood.tables.frames import as_table, rows_of
 from truewood.tables.matrix import Matrix
 from truewood.trees.predictor import sum_predictions
 
@@ -38,7 +38,8 @@ class Growth(Displayed):
         return scores.curves(ax, trees, {c.name: c for c in curves}, "trees", self.judge.caption)
 
     def _blocks(self) -> list[Block]:
-        shown = self.scores[np.unique(np.geomspace(1, len(self.scores), 6).round().astype(int)) - 1]
+        counts = np.unique(np.geomspace(1, len(self.scores), 6).round().astype(int))
+        shown = rows_of(self.scores, counts - 1)
         rows = [[brief(value, 4) for value in row] for row in shown.rows()]
         return [f"The {self.judge.caption}, by the number of trees:", [shown.columns, *rows]]
 

@@ -14,7 +14,7 @@ from truewood.estimators.base import TableModel, TreeBased
 from truewood.estimators.out_of_bag import Bags, out_of_bag_means, voters_of
 from truewood.kernels.records import Floats
 from truewood.kernels.swapping import Swaps
-from truewood.tables.frames import Table, as_frame, as_table, rows_of
+from truewood.tables.frames import Table, as_array, as_frame, as_table, rows_of
 from truewood.tables.matrix import Matrix, Positions, dense
 from truewood.threads import each, stretches, thread_count
 from truewood.trees.swapping import swapped_sums
@@ -152,7 +152,7 @@ class WidenedProbe(Probe):
 
 def ask(estimator: Any, frame: pl.DataFrame) -> Floats:
     """The answers of any estimator."""
-    X = frame if hasattr(estimator, "feature_names_in_") else frame.to_numpy()
+    X = frame if hasattr(estimator, "feature_names_in_") else as_array(frame)
     if hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(X))
     predicted = np.asarray(estimator.predict(X)).reshape(len(frame), 1)

@@ -13,6 +13,7 @@ from truewood.estimators.base import TreeBased, sample_for_mean
 from truewood.estimators.linear import LinearModel
 from truewood.estimators.terms import completed
 from truewood.explaining.probes import ask
+from truewood.forks import require_threads
 from truewood.kernels.records import Floats
 from truewood.resampling.data import some
 from truewood.tables.frames import as_frame, as_table, rows_of
@@ -162,6 +163,7 @@ def _sampled(estimator: Any, frame: pl.DataFrame, background: pl.DataFrame) -> S
             f"A {type(estimator).__name__} is explained against other rows, and needs at least "
             f"{_FEWEST_BACKGROUND_ROWS}. Give more rows, or background=."
         )
+    require_threads()
     starts = rows_of(background, some(np.arange(len(background)), _BACKGROUND_ROWS, 0).repeat(2))
     base = ask(estimator, starts).mean(axis=0)
     scale = PROBABILITY if hasattr(estimator, "classes_") else PREDICTION

@@ -12,6 +12,7 @@ from truewood.errors import InputError
 from truewood.estimators.settings import check_values
 from truewood.evaluation.arguments import read_arguments
 from truewood.evaluation.significance import Evidence, estimate
+from truewood.forks import require_threads
 from truewood.progress import progress_bar
 from truewood.resampling.cluster import sending_once
 from truewood.resampling.designs import FOLDS
@@ -56,6 +57,7 @@ class Tuning(Displayed):
         """A matplotlib figure: the best score so far, beside what is to be expected."""
         from truewood.pictures import scores
 
+        require_threads()
         done, sign = self.trials.filter(state="finished"), self.judge.sign
         best = sign * np.maximum.accumulate(sign * done["score"].to_numpy())
         curves = {"best so far": best, "expected on new rows": np.full(len(done), self.score)}
@@ -69,7 +71,7 @@ class Tuning(Displayed):
             "luck of being chosen.",
             [[name, repr(value)] for name, value in self.settings.items()],
             f"{len(states):,} trials, of which {(states == 'dropped').sum():,} were dropped early "
-            f"and {states.str.starts_with('failed').sum():,} failed; tested on {self.design}.",
+            f"and {sum(s.startswith('failed') for s in states):,} failed; tested on {self.design}.",
         ]
 
 

@@ -23,7 +23,7 @@ from truewood.forks import may_lack_threads, require_threads
 from truewood.tables.arrow import from_arrow_column, with_ordinary_types
 from truewood.tables.matrix import Matrix, dense
 from truewood.tables.partitioned import is_partitioned
-from truewood.text.zones import with_local_zone
+from truewood.text.zones import in_zone, with_local_zone
 
 EXACT_INTEGERS = 2**53
 """float64 tells whole numbers apart up to here."""
@@ -156,7 +156,7 @@ def _from_pandas_zoned(series: Any) -> pl.Series:
     zone = series.dtype.tz
     name = getattr(zone, "key", None) or getattr(zone, "zone", None)
     if name:
-        return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(name)
+        return in_zone(utc, name)
     return with_local_zone(utc, _from_vector(series.dt.tz_localize(None).to_numpy()))
 
 

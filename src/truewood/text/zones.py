@@ -4,7 +4,11 @@ The hour and the weekday that matter to a model are those of the local clock. A 
 its local clock only through a named zone, so one is found that agrees with all the offsets.
 """
 
+from typing import Any
+
 import polars as pl
+
+from truewood.forks import require_threads
 
 _SECONDS_PER_HOUR = 3600
 _ROWS_TRIED_FIRST = 200
@@ -38,6 +42,13 @@ _ZONES = [
 ]
 
 
+def in_zone(utc: pl.Series, zone: str) -> pl.Series:
+    """Timestamps of UTC that have no zone, as the same instants in a named one."""
+    dtype: Any = utc.dtype
+    # Unlike `replace_time_zone`, a cast needs none of polars' threads, which a fork loses.
+    return utc.cast(pl.Int64).cast(pl.Datetime(dtype.time_unit, zone))
+
+
 def _agrees(zone: str, utc: pl.Series, local: pl.Series) -> bool:
     """Whether the zone's clock shows the `local` times at the `utc` instants."""
     return (utc.dt.convert_time_zone(zone).dt.replace_time_zone(None) == local).all()
@@ -48,6 +59,7 @@ def with_local_zone(utc: pl.Series, local: pl.Series) -> pl.Series:
 
     Both series are timestamps without a zone, and have their missing values in the same rows.
     """
+    require_threads()
     utc = utc.dt.replace_time_zone("UTC")
     first = local.is_not_null().arg_true().head(_ROWS_TRIED_FIRST)
     if first.is_empty():

@@ -17,6 +17,7 @@ from truewood.evaluation.reporting import (
 from truewood.evaluation.seed_study import moves_of
 from truewood.explaining.sketch import as_text
 from truewood.files import FilePath
+from truewood.forks import require_threads
 from truewood.pictures import effects, scores, trees
 from truewood.pictures.page import Exhibit, Section, write_page
 from truewood.workflow import wording
@@ -59,6 +60,7 @@ def _luck(model: "Model", insights: Insights) -> list[Section]:
 
 
 def _importance(insights: Insights) -> Section:
+    require_threads()
     ranking = insights.ranking()
     sure = [shortened(name, 40) for name in ranking.filter(ranking["low"] > 0)["column"]]
     finding = f"It leans most on {listing(sure[:3])}." if sure else "No column clearly matters."

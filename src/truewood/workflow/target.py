@@ -11,6 +11,7 @@ from truewood.errors import InputError, listing
 from truewood.evaluation import findings
 from truewood.evaluation.task import Task
 from truewood.finding import Finding
+from truewood.forks import require_threads
 from truewood.reading.cells import Cells
 from truewood.reading.names import find_columns
 from truewood.reading.typed import placeholder_findings
@@ -129,6 +130,7 @@ def rows_with_target(
 ) -> tuple[Cells, pl.Series, list[Finding]]:
     """The rows whose target is not missing, that target, and findings about it. A fitted
     model's `classes` stay labels, whatever they look like."""
+    require_threads()
     y, notes = _read_target(cells, target, task, classes)
     if y.dtype.is_float():
         y = y.fill_nan(None)
