@@ -232,7 +232,9 @@ def test_an_interruption_keeps_the_finished_splits(n_jobs):
     comparison = tw.compare({"m": Interrupted()}, *CANCER, n_jobs=n_jobs)
     scores = comparison.records["m"].scores
     assert (comparison.interrupted, 7 <= len(scores) < 25) == (True, True)
-    assert scores[:7] == tw.compare({"m": GaussianNB()}, *CANCER).records["m"].scores[:7]
+    # A split that another thread had only begun is missing, so they need not be the first ones.
+    every = iter(tw.compare({"m": GaussianNB()}, *CANCER).records["m"].scores)
+    assert all(score in every for score in scores)
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,16 @@ def test_labels_that_look_like_numbers_stay_categories(column):
     assert set(model.schema.columns[0].labels) == set(column)
 
 
+def test_whole_numbers_that_seldom_recur_are_amounts_unless_they_look_like_keys(random, caplog):
+    amounts, keys = random.integers(0, 10**5, ROWS), 70_000 + 7 * np.arange(ROWS)
+    model = forest(pl.DataFrame({"paid": amounts, "key": keys}).cast(pl.String), amounts)
+    assert [type(own).__name__ for own in model.schema.columns] == [
+        "NumberColumn",
+        "CategoryColumn",
+    ]
+    assert ["'key' holds whole numbers as text" in message for message in caplog.messages] == [True]
+
+
 def test_fit_keeps_as_text_what_it_is_told_to():
     codes = [f"1.{n % 20}" for n in range(ROWS)]  # 1.1 and 1.10 among them
     table = pl.DataFrame({"code": codes, "y": [9.5 * (code == "1.10") for code in codes]})

@@ -42,7 +42,15 @@ def eight_cores(linear, monkeypatch):
 )
 def test_omp_num_threads_limits_the_default(eight_cores, monkeypatch, text, expected):
     monkeypatch.setenv("OMP_NUM_THREADS", text)
+    monkeypatch.setattr(tw, "_OMP_NUM_THREADS_AT_IMPORT", text)
     assert [thread_count(n_jobs) for n_jobs in (None, 5, -1)] == [expected, 5, 8]
+
+
+def test_the_limit_that_a_local_dask_cluster_leaves_behind_is_ignored(eight_cores, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(tw, "_OMP_NUM_THREADS_AT_IMPORT", "6")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert thread_count(None) == 6
 
 
 def test_threadpoolctl_limits_the_default_but_our_own_limit_does_not(eight_cores):

@@ -6,6 +6,7 @@ import concurrent.futures.process
 import concurrent.futures.thread  # noqa: F401
 import gc
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -52,7 +53,10 @@ if TYPE_CHECKING:
     from truewood.workflow.saving import save as save
     from truewood.workflow.saving import to_onnx as to_onnx
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
+
+# Read now, since `threads` may not be imported until a local Dask cluster has changed it.
+_OMP_NUM_THREADS_AT_IMPORT = os.environ.get("OMP_NUM_THREADS", "")
 
 # Imported on first use, so that `truewood --help` waits for neither Numba nor scikit-learn.
 _HOMES = {

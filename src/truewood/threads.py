@@ -19,6 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+import truewood
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -125,12 +127,17 @@ def is_in_dask_task() -> bool:
 
 def _openmp_limit() -> int:
     """The cores, or fewer if `OMP_NUM_THREADS` or threadpoolctl limits OpenMP to fewer."""
-    limit = _cores()
+    limit, setting = _cores(), os.environ.get("OMP_NUM_THREADS", "")
+    # A local Dask cluster sets the variable for its workers, and leaves it set in this process.
+    has_become_one = setting == "1" and truewood._OMP_NUM_THREADS_AT_IMPORT != "1"
+    is_from_dask = has_become_one and "distributed" in sys.modules
+    if is_from_dask:
+        setting = truewood._OMP_NUM_THREADS_AT_IMPORT
     # The variable may list a number for each level of nesting.
-    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    outermost = setting.partition(",")[0].strip()
     if outermost.isdecimal() and int(outermost) > 0:
         limit = min(limit, int(outermost))
-    if "sklearn" in sys.modules and _openmp_libraries():
+    if not is_from_dask and "sklearn" in sys.modules and _openmp_libraries():
         # threadpoolctl sets every copy of OpenMP. A package that sets only its own does not count.
         limit = min(limit, max(library.num_threads for library in _openmp_libraries()))
     return limit

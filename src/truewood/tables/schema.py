@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
 from typing import TypeAlias
 
@@ -208,3 +208,7 @@ class Schema:
             return data if positions is None else data[:, positions]
         places = zip(self.columns, positions or range(len(self.columns)), strict=True)
         return _as_matrix([f for column, at in places for f in column.features(table.column(at))])
+
+    def __getstate__(self) -> dict[str, object]:
+        """The fields, without what has been worked out from them."""
+        return {own.name: getattr(self, own.name) for own in fields(self)}

@@ -17,6 +17,7 @@ from truewood.text.columns import DATE, Typed
 
 _ROWS_SAMPLED = 200
 _NEARLY_ALL = 0.95
+_FEWEST_ROWS_PER_CODE = 5
 _MOST_LABELS = 10
 """So few different values, each of which recurs, do as well as categories."""
 _VALUE = re.compile(
@@ -27,40 +28,72 @@ _BLANKS_OF_ASTYPE = ("", "nan", "None", "<NA>")
 """What `astype(str)` makes of a missing value. Any other mark was in the file."""
 
 
-def may_spell_values(series: pl.Series) -> bool:
-    """Whether a column of plain text seems to hold amounts or dates, rather than labels."""
+def _look_like_values(series: pl.Series, least_fraction: float) -> bool:
+    """Whether a column is plain text, of which so much is shaped like numbers, dates or times."""
     if series.dtype != pl.String:
         return False
-    present = series.drop_nulls()
-    sample = present.gather_every(1 + len(present) // _ROWS_SAMPLED).to_list()
+    sample = series.gather_every(1 + len(series) // _ROWS_SAMPLED).drop_nulls().to_list()
     if not _DIGIT.search("".join(sample)):
         return False
     values = [value.strip() for value in sample if not spells_blank(value)]
     misfits = (value for value in values if not _VALUE.match(value))
-    allowed = int((1 - _NEARLY_ALL) * len(values))
-    if next(itertools.islice(misfits, allowed, None), None) is not None:
+    allowed = int((1 - least_fraction) * len(values))
+    return next(itertools.islice(misfits, allowed, None), None) is None
+
+
+def _may_spell_values(series: pl.Series) -> bool:
+    """Whether a column of plain text seems to hold amounts or dates, rather than labels."""
+    if not _look_like_values(series, _NEARLY_ALL):
         return False
+    present = series.drop_nulls()
     distinct = present.unique().to_list()
-    if 2 * len(distinct) > len(present):
-        return len(distinct) > 2
-    if len(distinct) <= _MOST_LABELS:
+    are_mostly_distinct = 2 * len(distinct) > len(present)
+    if len(distinct) <= (2 if are_mostly_distinct else _MOST_LABELS):
         return False
-    # Whole numbers that recur, with nothing that would have made a reader take them for text.
-    are_codes = all(_WHOLE_NUMBER.fullmatch(own) or own in _BLANKS_OF_ASTYPE for own in distinct)
-    return not are_codes
+    digits = [own for own in distinct if own not in _BLANKS_OF_ASTYPE]
+    if not all(map(_WHOLE_NUMBER.fullmatch, digits)):
+        return True
+    # Nothing here would have made a reader take the column for text, so someone meant it to be.
+    return are_mostly_distinct and not _are_like_keys(digits)
+
+
+def _are_like_keys(digits: list[str]) -> bool:
+    """Whether some different whole numbers all have one length, or count up with few gaps."""
+    if len(set(map(len, digits))) == 1:
+        return True
+    whole = [float(own) for own in digits]
+    return max(whole) - min(whole) < 2 * len(whole)
+
+
+def _report_digits_as_categories(name: str, series: pl.Series) -> None:
+    """Point out whole numbers of which few recur. If they are amounts, the model loses them."""
+    if series.dtype != pl.String:
+        return
+    first = series.head(_MOST_LABELS).drop_nulls().to_list()
+    if not first or not all(map(_WHOLE_NUMBER.fullmatch, first)):
+        return
+    if series.n_unique() > max(_MOST_LABELS, len(series) / _FEWEST_ROWS_PER_CODE):
+        announce_once(
+            f"Column {name!r} holds whole numbers as text, which were taken as categories. If they "
+            "are amounts, convert the column; if not, give it a categorical type."
+        )
 
 
 def as_categories(series: pl.Series) -> pl.Series:
     """A column of labels, in a type that no estimator will take for numbers or dates."""
-    return series.cast(pl.Categorical) if may_spell_values(series) else series
+    # A fold of a column may look more like numbers than the whole does.
+    return series.cast(pl.Categorical) if _look_like_values(series, 0.5) else series
 
 
-def _without_strays(text: pl.Series, kind: str | None, unit: str) -> pl.Series:
-    """The text with null for each value that is not shaped like a number, or like a date."""
+def _without_strays(text: pl.Series, form: str) -> pl.Series:
+    """The text with null for each value that is not shaped like one in that form."""
+    shape = numbers.SHAPE_WITH_ANY_UNIT if columns.unit_of(form) else numbers.SHAPE
+    if columns.kind_of(form) == DATE:
+        shape = dates.SHAPE
+    elif form in (dates.TIME, durations.DURATION):
+        shape = f"{dates.TIME_SHAPE}|{durations.SHAPE}"
     values = values_of(text)
-    shape = numbers.SHAPE_WITH_ANY_UNIT if unit else numbers.SHAPE
-    is_stray = ~values.str.contains(dates.SHAPE if kind == DATE else shape).fill_null(True)
-    return values.set(is_stray, None)
+    return values.set(~values.str.contains(shape).fill_null(True), None)
 
 
 def _report_strays(text: pl.Series, values: pl.Series) -> None:
@@ -75,13 +108,20 @@ def _report_strays(text: pl.Series, values: pl.Series) -> None:
 
 def typed_for_training(name: str, series: pl.Series) -> Typed | None:
     """A training column of text as the values that it spells, or None if it holds categories."""
-    if not may_spell_values(series):
+    if not _may_spell_values(series):
+        _report_digits_as_categories(name, series)
         return None
     text = series.alias(name)
     try:
         typed = columns.as_values(text)
         if typed is None and (kind := columns.resembled_kind(text)):
-            typed = columns.as_values(_without_strays(text, kind, ""))
+            values = values_of(text)
+            fits = (
+                values.str.contains(dates.SHAPE)
+                if kind == DATE
+                else numbers.looks_like_number(values)
+            )
+            typed = columns.as_values(values.set(~fits.fill_null(True), None))
     except InputError as error:
         cause = str(error).partition(". ")[0]
         raise InputError(
@@ -99,7 +139,6 @@ def typed_as_in_training(text: pl.Series, form: str, *, allows_strays: bool) -> 
     except InputError:
         if not allows_strays:
             raise
-    cleaned = _without_strays(text, columns.kind_of(form), columns.unit_of(form))
-    typed = columns.read_as(cleaned, form)
+    typed = columns.read_as(_without_strays(text, form), form)
     _report_strays(text, typed.values)
     return typed

@@ -145,6 +145,11 @@ def is_multiplier(unit: str) -> bool:
     return bool(_MULTIPLIER.fullmatch(unit))
 
 
+def _is_code_letter(unit: str) -> bool:
+    """Whether what follows a number is likelier to be part of a code, as in 12A, than a unit."""
+    return len(unit) == 1 and not is_multiplier(unit)
+
+
 def _unit_key(unit: str) -> str:
     """A unit without its case, spaces, points or plural."""
     key = re.sub(r"[ .]", "", unit).lower()
@@ -169,7 +174,9 @@ def _marked_readings(values: pl.Series, *, any_unit: bool) -> dict[Notation, pl.
     if unit and not any_unit and not _is_named_unit(unit, values):
         # Such a word may be a multiplier, as in 500, 2k and 10k, unless every amount has it.
         is_on_all = figures.filter(units.is_null()).str.contains(r"^[0.,]+$").all()
-        if not is_on_all or figures.drop_nulls().n_unique() < _FEWEST_AMOUNTS:
+        if _is_code_letter(unit) or not is_on_all:
+            return {}
+        if figures.drop_nulls().n_unique() < _FEWEST_AMOUNTS:
             return {}
     shown = [mark for mark in ".," if figures.str.contains(mark, literal=True).any()]
     every = {
@@ -204,9 +211,11 @@ def looks_like_number(values: pl.Series) -> pl.Series:
     """For each value, whether it is a number. In a column of many amounts with a few different
     words after them, as in `23 kmpl` and `17 km/kg`, those words count as units."""
     figures, units = _taken_apart(values)
+    spellings = units.drop_nulls().unique().to_list()
     has_units = (
         2 * units.count() > values.count()
-        and units.drop_nulls().n_unique() <= _MOST_MIXED_UNITS
+        and len(spellings) <= _MOST_MIXED_UNITS
+        and not any(map(_is_code_letter, spellings))
         and figures.drop_nulls().n_unique() >= _FEWEST_AMOUNTS
     )
     fits = figures.is_not_null() if has_units else values.str.contains(SHAPE)
