@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_info
 
 import truewood as tw
 from truewood import forks, threads
+from truewood.blas_threads import one_blas_thread
 from truewood.kernels import caching
 from truewood.trees import growing
 
@@ -240,7 +241,7 @@ def test_a_thread_that_outlives_the_main_one_and_an_exit_handler(run):
 
 @posix
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("lock", [global_compiler_lock, threads.one_blas_thread.lock])
+@pytest.mark.parametrize("lock", [global_compiler_lock, one_blas_thread.lock])
 def test_a_fork_waits_for_a_lock_that_the_child_needs(lock):
     held, forking = threading.Event(), threading.Event()
 
@@ -274,7 +275,7 @@ def test_a_fork_while_another_thread_is_in_the_middle_of_a_call(random):
             return super().__iter__()
 
     def stall():
-        with threads.one_blas_thread:
+        with one_blas_thread:
             return replace(model.schema, columns=Stalling(model.schema.columns)).names
 
     def check():

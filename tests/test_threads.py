@@ -9,8 +9,11 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import truewood as tw
+import truewood.blas_threads
+import truewood.pool
 from truewood import threads
-from truewood.threads import one_blas_thread, thread_count
+from truewood.blas_threads import one_blas_thread
+from truewood.threads import thread_count
 
 
 def blas_threads():
@@ -131,7 +134,7 @@ class LimitedByThread:
 
 def test_a_blas_whose_limit_is_for_one_thread(monkeypatch):
     blas, in_helper = LimitedByThread(), []
-    monkeypatch.setattr(threads, "_blas_libraries", lambda: [blas])
+    monkeypatch.setattr(truewood.blas_threads, "_blas_libraries", lambda: [blas])
     assert overlap(blas.get_num_threads) == (1, 4)
     with one_blas_thread, threads.alongside(lambda _: in_helper.append(blas.num_threads), [0]):
         assert blas.num_threads == 1
@@ -157,7 +160,7 @@ def test_work_is_done_where_no_thread_can_be_started(random, monkeypatch):
     def refuse(_):
         raise RuntimeError("can't start new thread")
 
-    threads._pool.cache_clear()
+    truewood.pool._pool.cache_clear()
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert np.array_equal([model.fit(X, X[:, 0]).predict(X) for model in models], expected)
     assert list(threads.ahead(iter("abc"))) == ["a", "b", "c"]

@@ -17,8 +17,9 @@ from truewood.kernels.records import Floats
 from truewood.resampling.data import Data
 from truewood.resampling.runner import Task, fit_all
 from truewood.tables.codes import encode
-from truewood.tables.frames import as_table, is_text
+from truewood.tables.frames import as_table
 from truewood.tables.matrix import Positions
+from truewood.tables.series import is_text
 from truewood.trees.arrays import Trees, join
 from truewood.trees.growing import Planter
 

@@ -15,7 +15,7 @@ from sklearn.exceptions import DataConversionWarning
 from truewood.errors import InputError, InputTypeError
 from truewood.kernels.records import ABSOLUTE, LOGARITHMIC, SQUARED, Floats, Targets
 from truewood.limits import MOST_CLASSES, MOST_ROWS_TIMES_CLASSES, check_limit
-from truewood.tables.frames import as_series
+from truewood.tables.series import as_series
 
 CLASS_LOSSES = {"gini": SQUARED, "entropy": LOGARITHMIC, "log_loss": LOGARITHMIC}
 NUMBER_LOSSES = {

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from truewood.blas_threads import one_blas_thread
 from truewood.estimators.base import Fitted, TableModel, draw_seed, parameters
 from truewood.estimators.intervals import calibrate, wants_intervals
 from truewood.estimators.objectives import inverse_link
@@ -17,7 +18,7 @@ from truewood.tables.frames import as_table
 from truewood.tables.matrix import Matrix, Positions
 from truewood.tables.schema import Schema
 from truewood.tables.terms import FEATURE, expand, learn_terms
-from truewood.threads import each, interruptibly, one_blas_thread, stretches, thread_count
+from truewood.threads import each, interruptibly, stretches, thread_count
 from truewood.trees.arrays import no_trees
 
 _CELLS_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 1 << 19, 4096

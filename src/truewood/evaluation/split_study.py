@@ -16,7 +16,7 @@ from truewood.forks import require_threads
 from truewood.kernels.records import Floats, Ints
 from truewood.kernels.twister import WORDS, sum_test_rows
 from truewood.kernels.vectors import LANES
-from truewood.tables.frames import as_series
+from truewood.tables.series import as_series
 from truewood.threads import each, thread_count
 
 _ROWS_PER_CALL = 1 << 23

@@ -9,8 +9,8 @@ from truewood.errors import InputError
 from truewood.limits import MOST_ROWS_TIMES_CLASSES, check_limit
 from truewood.resampling.metrics import METRICS, Metric, metric_named
 from truewood.resampling.units import group_numbers
-from truewood.tables.frames import is_text
 from truewood.tables.matrix import Positions
+from truewood.tables.series import is_text
 from truewood.text import columns
 from truewood.text.numbers import NUMBER
 

@@ -14,7 +14,8 @@ from truewood.forks import require_threads
 from truewood.kernels.records import Floats
 from truewood.kernels.swapping import MOST_DONORS
 from truewood.resampling.data import some
-from truewood.tables.frames import as_series, is_text, rows_of
+from truewood.tables.frames import rows_of
+from truewood.tables.series import as_series, is_text
 from truewood.threads import stretches
 
 _MOST_CATEGORIES, _MOST_CLASSES_DRAWN, _MOST_CURVES_DRAWN = 12, 4, 60

@@ -12,7 +12,7 @@ from truewood.errors import check_choice
 from truewood.forks import require_threads
 from truewood.kernels.records import Floats
 from truewood.resampling.metrics import Answers
-from truewood.tables.frames import is_text
+from truewood.tables.series import is_text
 
 _CELLS_ACROSS, _BINS, _MOST_CLASSES = 48, 10, 40
 _SMALLEST_SEGMENT, _SEGMENTS = 0.03, 4

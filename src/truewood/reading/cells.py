@@ -12,7 +12,8 @@ from truewood.notices import announce
 from truewood.reading.names import check_names
 from truewood.reading.options import Dialect
 from truewood.reading.sources import NotPlainError, Source, open_source
-from truewood.tables.frames import as_frame, label_dtypes_of
+from truewood.tables.frames import as_frame
+from truewood.tables.series import label_dtypes_of
 from truewood.text.locale import Locale
 
 

@@ -9,21 +9,28 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from truewood.limits import MOST_FIELD_CHARACTERS
+from truewood.reading.blocks import (
+    Block,
+    has_leading_zero,
+    last_row_end,
+    line_count,
+)
 from truewood.reading.heading import SAMPLE_ROWS, Heading, Row, find_heading
 from truewood.reading.options import Dialect
 from truewood.reading.records import (
     CsvError,
     first_rows,
     has_row_names,
+    is_standard,
     records,
     separator_of,
     unclosed_quote,
+    without_backslash_escapes,
 )
 from truewood.reading.tidying import empty_rows
 from truewood.tables.writing import unescape
@@ -31,11 +38,7 @@ from truewood.tables.writing import unescape
 _SAMPLE_CHARACTERS, _FEWEST_SAMPLE_LINES = 1 << 18, 8
 _FEWEST_SWALLOWED_ROWS = 8
 _DECLARATION = re.compile(rb'"?sep=(.)"?[,;\t]*\r?\n')
-_BACKSLASH_ESCAPE = re.compile(rb'\\(["\\])')
 _EMPTY_LINE = re.compile(rb"\n *\r?\n")
-_QUOTE, _RETURN, _NEWLINE, _ZERO = b'"\r\n0'
-_STRETCH = 1 << 18
-"""Bytes that are compared at once; few enough to stay in the cache."""
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -50,78 +53,6 @@ def _first_lines(block: bytes, count: int) -> list[str]:
         if size > _SAMPLE_CHARACTERS and len(lines) > count + _FEWEST_SAMPLE_LINES:
             break
     return lines
-
-
-def _without_backslash_escapes(data: bytes) -> bytes:
-    """Standard CSV, from text that puts a backslash before each quote within a field."""
-    return _BACKSLASH_ESCAPE.sub(lambda found: b'""' if found[1] == b'"' else b"\\", data)
-
-
-def _is_standard(lines: list[str], separator: str) -> bool:
-    """Whether the quotes in some lines are as standard CSV has them."""
-    try:
-        list(records(lines, separator, 1, strict=True))
-    except CsvError:
-        return False
-    return True
-
-
-class Block(NamedTuple):
-    """A row of empty fields, which shows polars how many columns there are, and then whole rows."""
-
-    data: bytes
-    is_regular: bool
-    lines_before: int
-    line_count: int
-    may_hold_codes: bool
-
-
-def _has_lone_return(data: bytes) -> bool:
-    codes = np.frombuffer(data, np.uint8)
-    return b"\r" in data and bool(((codes[:-1] == _RETURN) & (codes[1:] != _NEWLINE)).any())
-
-
-def _cut(data: bytes, start: int, separator: str) -> tuple[int, bool]:
-    """Where the last whole row ends, and whether all is regular up to there. A quote is regular if
-    it opens a field, closes one, or is doubled."""
-    end, is_regular = data.rfind(b"\n") + 1, not _has_lone_return(data)
-    if data.find(b'"', start) >= 0 and is_regular:
-        codes = np.frombuffer(data, np.uint8, end)
-        quotes = np.flatnonzero(codes == _QUOTE)
-        is_edge = np.isin(np.arange(256), [ord(separator), _QUOTE, _RETURN, _NEWLINE])
-        is_regular = bool(
-            is_edge[codes[quotes[::2] - 1]].all() and is_edge[codes[quotes[1::2] + 1]].all()
-        )
-        while is_regular and (before := np.searchsorted(quotes, end)) % 2:
-            end = data.rfind(b"\n", 0, quotes[before - 1]) + 1
-    if is_regular:
-        return end, True
-    lines = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1].splitlines(keepends=True)
-    # The last row may go on in the next block.
-    starts = [row.line for row in records(map(bytes.decode, lines), separator, 0, strict=False)]
-    return sum(map(len, lines[: starts[-1]])) if starts else 0, False
-
-
-def _line_count(data: bytes, *, is_regular: bool) -> int:
-    if is_regular:
-        return int(np.count_nonzero(np.frombuffer(data, np.uint8) == _NEWLINE))
-    return len(data.splitlines())
-
-
-def _has_leading_zero(data: bytes, separator: str) -> bool:
-    """Whether some field starts like 007, and not like 01/02/2024 or 09:30."""
-    codes = np.frombuffer(data, np.uint8)
-    starts = np.isin(np.arange(256), [ord(separator), _NEWLINE, _QUOTE, ord(" ")])
-    goes_on_as_date = np.isin(np.arange(256), list(b"/-.:"))
-    for first in range(0, len(codes), _STRETCH):
-        part = codes[first : first + _STRETCH + 3]
-        is_digit = part - _ZERO < 10
-        found = (part[1:-2] == _ZERO) & is_digit[2:-1] & ~is_digit[:-3] & (part[:-3] != ord("."))
-        if found.any():
-            at = np.flatnonzero(found)
-            if (starts[part[at]] & ~goes_on_as_date[part[at + 3]]).any():
-                return True
-    return False
 
 
 def _is_aligned(rows: list[Row], lines: list[str]) -> bool:
@@ -142,8 +73,8 @@ class Delimited:
         self.separator: str = (
             dialect.separator or (declared[1].decode() if declared else None) or separator_of(shown)
         )
-        if b'\\"' in first and not _is_standard(shown, self.separator):
-            shown = [_without_backslash_escapes(line.encode()).decode() for line in shown]
+        if b'\\"' in first and not is_standard(shown, self.separator):
+            shown = [without_backslash_escapes(line.encode()).decode() for line in shown]
         rows = first_rows(shown, self.separator, SAMPLE_ROWS + (dialect.header or 0))
         notes = []
         if dialect.header != 0 and has_row_names(rows, shown, self.separator):
@@ -194,13 +125,13 @@ class Delimited:
                 if len(self.heading.names) > 1:
                     data = data.rstrip(b"\r\n")
                 data += b"" if data.endswith(b"\n") else b"\n"
-                is_regular = _cut(data, len(filler), self.separator) == (len(data), True)
+                is_regular = last_row_end(data, len(filler), self.separator) == (len(data), True)
             else:
                 data = b"".join([filler, rest, more])
-                end, is_regular = _cut(data, len(filler), self.separator)
+                end, is_regular = last_row_end(data, len(filler), self.separator)
                 data, rest = data[: (end := max(end, len(filler)))], data[end:]
-            count = _line_count(data, is_regular=is_regular)
-            yield Block(data, is_regular, lines, count, _has_leading_zero(data, self.separator))
+            count = line_count(data, is_regular=is_regular)
+            yield Block(data, is_regular, lines, count, has_leading_zero(data, self.separator))
             lines += count - 1
             if len(rest) > MOST_FIELD_CHARACTERS:
                 raise unclosed_quote(lines + 1)
@@ -240,7 +171,7 @@ class Delimited:
             if b'\\"' not in block.data:
                 raise
             # Spark and MySQL put a backslash before a quote, where the standard doubles it.
-            standard = _without_backslash_escapes(block.data)
+            standard = without_backslash_escapes(block.data)
             rows = self._rows(standard, block.lines_before, len(names))
         self._empty_lines[block.lines_before] = rows.count(None)
         filled = [row for row in rows if row is not None]
@@ -267,7 +198,7 @@ class Delimited:
         if not is_empty.any():
             return cells
         codes = np.frombuffer(block.data, np.uint8)
-        line_ends = np.flatnonzero(codes == _NEWLINE)
+        line_ends = np.flatnonzero(codes == ord("\n"))
         if len(line_ends) != len(cells):
             return None if _EMPTY_LINE.search(block.data) else cells
         rows = is_empty.arg_true().to_list()

@@ -9,7 +9,7 @@ from truewood.display import Block, Displayed
 from truewood.reading.cells import read_cells
 from truewood.reading.options import Dialect
 from truewood.reading.typed import type_columns
-from truewood.tables.frames import is_text
+from truewood.tables.series import is_text
 from truewood.text.columns import DATE, LABEL, TEXT, kind_of
 from truewood.text.numbers import NUMBER
 

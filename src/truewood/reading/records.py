@@ -15,6 +15,7 @@ from truewood.text import dates, numbers
 
 _SEPARATORS = "\t;|,"
 """In order of preference, since commas also stand inside numbers and sentences."""
+_BACKSLASH_ESCAPE = re.compile(rb'\\(["\\])')
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -56,6 +57,20 @@ def records(lines: Iterable[str], separator: str, first: int, *, strict: bool) -
             raise unclosed_quote(line) from None
         cause = "a quote that is never closed" if "end of data" in str(error) else error
         raise CsvError(f"line {line:,} is not valid CSV ({cause})") from None
+
+
+def is_standard(lines: list[str], separator: str) -> bool:
+    """Whether the quotes in some lines are as standard CSV has them."""
+    try:
+        list(records(lines, separator, 1, strict=True))
+    except CsvError:
+        return False
+    return True
+
+
+def without_backslash_escapes(data: bytes) -> bytes:
+    """Standard CSV, from text that puts a backslash before each quote within a field."""
+    return _BACKSLASH_ESCAPE.sub(lambda found: b'""' if found[1] == b'"' else b"\\", data)
 
 
 def first_rows(lines: list[str], separator: str, count: int) -> list[Row]:

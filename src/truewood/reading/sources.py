@@ -13,7 +13,8 @@ from truewood.errors import InputError
 from truewood.files import FilePath
 from truewood.forks import require_threads
 from truewood.reading import formats, parquet, streams, tidying, workbooks
-from truewood.reading.delimited import Block, Delimited
+from truewood.reading.blocks import Block
+from truewood.reading.delimited import Delimited
 from truewood.reading.heading import SAMPLE_ROWS, Heading, Row, find_heading
 from truewood.reading.names import check_names, namesakes
 from truewood.reading.options import Dialect

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from truewood.errors import InputError
-from truewood.tables.frames import as_series, is_text
 from truewood.tables.matrix import Positions
+from truewood.tables.series import as_series, is_text
 from truewood.text import columns
 from truewood.text.labels import positions_in
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from truewood.screening import names
 from truewood.screening.likeness import Variable
-from truewood.tables.frames import is_text
+from truewood.tables.series import is_text
 
 _FEWEST_ROWS, _FEWEST_LABELS = 20, 20
 _NEARLY_ALL = 0.95

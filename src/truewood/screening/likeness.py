@@ -13,8 +13,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from truewood.kernels.records import Floats
-from truewood.tables.frames import is_text
 from truewood.tables.matrix import Positions
+from truewood.tables.series import is_text
 
 MOST_PAIRS = 20_000
 

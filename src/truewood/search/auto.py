@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from truewood.blas_threads import one_blas_thread
 from truewood.clock import Deadline
 from truewood.errors import InputError, check_choice
 from truewood.estimators.base import TableModel, draw_seed, parameters
@@ -37,7 +38,7 @@ from truewood.search.planning import held_out
 from truewood.tables.frames import as_table
 from truewood.tables.partitioned import by_partition
 from truewood.tables.schema import Schema
-from truewood.threads import allowing, one_blas_thread, thread_count
+from truewood.threads import allowing, thread_count
 
 NAME = "search"
 _USUAL_BUDGET = 20.0

@@ -21,7 +21,6 @@ import polars as pl
 
 from truewood.kernels.records import MAX_SET_LEVELS, Floats
 from truewood.notices import announce_once
-from truewood.tables.frames import FEW_ROWS, is_text, label_of
 from truewood.tables.levels import (
     MIN_FREQUENCY,
     Levels,
@@ -32,6 +31,7 @@ from truewood.tables.levels import (
 )
 from truewood.tables.matrix import Positions
 from truewood.tables.recoding import recoding_notice
+from truewood.tables.series import FEW_ROWS, is_text, label_of
 from truewood.tables.target_encoding import (
     TRUSTED_ROWS,
     Guide,

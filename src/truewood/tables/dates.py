@@ -8,7 +8,7 @@ import polars as pl
 
 from truewood.errors import InputError
 from truewood.kernels.records import Floats
-from truewood.tables.frames import is_text
+from truewood.tables.series import is_text
 from truewood.tables.text_values import typed_as_in_training
 from truewood.text import dates
 from truewood.text.columns import DATE, Typed

@@ -8,12 +8,13 @@ import polars as pl
 
 from truewood.kernels.hashing import Hashes
 from truewood.kernels.records import Floats
-from truewood.tables.frames import Table, as_table, is_text
+from truewood.tables.frames import Table, as_table
 from truewood.tables.matrix import Matrix
 from truewood.tables.numbers import NumberColumn
 from truewood.tables.partitioned import as_dask
 from truewood.tables.row_filter import Hashable, RowFilter, sampled, sampling_limit
 from truewood.tables.schema import Schema
+from truewood.tables.series import is_text
 
 
 def hashable_features(schema: Schema, matrix: Matrix) -> Hashable:

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from truewood.errors import listing
-from truewood.tables.frames import label_of
 from truewood.tables.matrix import Positions
+from truewood.tables.series import label_of
 
 _FEW_LABELS = 30
 _FEWEST_ROWS, _ROWS_FOR_MANY_LABELS = 10, 200

@@ -14,11 +14,12 @@ from truewood.errors import InputError, listing, suggestion
 from truewood.kernels.records import Floats
 from truewood.tables.categories import CategoryColumn
 from truewood.tables.dates import DateColumn
-from truewood.tables.frames import Table, is_text
+from truewood.tables.frames import Table
 from truewood.tables.levels import MIN_FREQUENCY
 from truewood.tables.matrix import Matrix, dense
 from truewood.tables.numbers import NumberColumn
 from truewood.tables.row_filter import RowFilter
+from truewood.tables.series import is_text
 from truewood.tables.target_encoding import Guide
 from truewood.tables.text_values import as_categories, typed_for_training
 

@@ -14,10 +14,10 @@ from truewood.reading.options import Dialect
 from truewood.reading.sources import WORKBOOK
 from truewood.tables.categories import CategoryColumn
 from truewood.tables.dates import DateColumn
-from truewood.tables.frames import is_text
 from truewood.tables.numbers import NumberColumn
 from truewood.tables.recoding import recoding_notice
 from truewood.tables.schema import Column, Schema, require_columns
+from truewood.tables.series import is_text
 from truewood.text import dates, durations
 from truewood.text.blanks import blanked, spells_blank
 from truewood.text.columns import (

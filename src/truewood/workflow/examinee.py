@@ -21,7 +21,8 @@ from truewood.reading.options import Dialect
 from truewood.resampling.data import Data
 from truewood.resampling.metrics import LOGGED_RMSE, Metric
 from truewood.resampling.scorers import plain_metric
-from truewood.tables.frames import Table, as_series, as_table
+from truewood.tables.frames import Table, as_table
+from truewood.tables.series import as_series
 from truewood.workflow.predicting import Predictor, class_numbers_of
 from truewood.workflow.target import rows_with_target
 

@@ -6,11 +6,12 @@ from typing import Any, Unpack
 import numpy as np
 
 import truewood
+from truewood.blas_threads import one_blas_thread
 from truewood.clock import Deadline
 from truewood.evaluation.task import Task
 from truewood.reading.options import Dialect, Hints
 from truewood.resampling.cluster import sending_once
-from truewood.threads import allowing, one_blas_thread, thread_count
+from truewood.threads import allowing, thread_count
 from truewood.workflow.contest import Winner, best_blend, best_candidate
 from truewood.workflow.damage import findings_of
 from truewood.workflow.insights import Insights, Inspector

@@ -19,9 +19,9 @@ from truewood.reading.inspection import kind_in_words, spelled_out
 from truewood.resampling.data import Split, some
 from truewood.resampling.metrics import LOGGED_RMSE, METRICS, Answers
 from truewood.tables.categories import CategoryColumn
-from truewood.tables.frames import is_text
 from truewood.tables.levels import MIN_FREQUENCY
 from truewood.tables.matrix import Positions
+from truewood.tables.series import is_text
 from truewood.workflow.preparing import Subject
 
 _CELLS_FOR_IMPORTANCE, _FEWEST_ROWS, _MOST_ROWS = 200_000, 300, 3000

@@ -14,9 +14,9 @@ from truewood.estimators.intervals import check_level, interval_around
 from truewood.kernels.records import Floats
 from truewood.reading.options import Dialect, Hints
 from truewood.tables.categories import CategoryColumn
-from truewood.tables.frames import as_series, label_of
 from truewood.tables.matrix import Positions
 from truewood.tables.partitioned import by_partition
+from truewood.tables.series import as_series, label_of
 from truewood.text.labels import Speller
 from truewood.workflow.conforming import Conformer
 from truewood.workflow.profiles import Profile

@@ -30,8 +30,8 @@ from truewood.resampling.given import design_from
 from truewood.resampling.metrics import Metric, metric_named
 from truewood.resampling.units import group_numbers, renumber, time_numbers
 from truewood.screening.screen import Screening, screen
-from truewood.tables.frames import label_of
 from truewood.tables.matrix import Positions
+from truewood.tables.series import label_of
 from truewood.tables.text_values import as_categories
 from truewood.text.blanks import stripped
 from truewood.threads import allowing, thread_count
