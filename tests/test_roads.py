@@ -3,6 +3,7 @@
 import datetime as dt
 from decimal import Decimal
 
+import dateutil.parser
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pytest
 
 import truewood as tw
+from truewood.tables.frames import as_frame
 
 ROWS = 120
 LEVELS = ["low", "middle", "high", "top"]
@@ -37,6 +39,8 @@ COLUMNS = {
     "postcode": lambda steps: [f"{step // 10 * 17:05}" for step in steps],
     "category": lambda steps: pd.Categorical(np.array(LEVELS)[steps // 15]),
     "ordered": lambda steps: pd.Categorical.from_codes(steps // 15, LEVELS, ordered=True),
+    "coded_floats": lambda steps: pd.Categorical(steps // 15 * 0.25),
+    "coded_days": lambda steps: pd.Categorical(pd.to_datetime(steps // 15 + 20, unit="D")),
     "coded": lambda steps: pd.Categorical(steps // 15 * 10),
     "date": lambda steps: [dt.date(1950, 1, 13) + dt.timedelta(int(s) * 200) for s in steps],
     "timestamp": timestamps,
@@ -91,7 +95,7 @@ def roads(frame, folder):
     }
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(len(COLUMNS)))
 def test_any_frame_predicts_the_same_by_every_road_or_is_refused_by_name(seed, tmp_path):
     random = np.random.default_rng(seed)
     names = list(dict.fromkeys([list(COLUMNS)[seed], *map(str, random.choice(list(COLUMNS), 3))]))
@@ -209,3 +213,51 @@ def test_dicts_are_tables(shop):
     assert model.predict(rows.row(0, named=True)) == model.predict(rows[:1])
     with pytest.raises(tw.InputError, match="a dict of dicts"):
         model.predict(rows.to_pandas().to_dict())
+
+
+def test_a_multiplier_is_applied_whichever_table_has_it():
+    amounts = np.arange(1, ROWS + 1) * 1000
+    for written in [f"${n}" for n in amounts], [f"{n // 1000}k" for n in amounts], amounts:
+        model = fit_on(pl.DataFrame({"pay": written, "y": np.sin(amounts / 2e4)}), use="pay")
+        same = [model.predict({"pay": pay})[0] for pay in (80_000, "80k", "$0.08M", "$80,000.0")]
+        assert len(set(same)) == 1
+    with pytest.raises(tw.InputError, match=r"'pay'.*'80A'"):
+        model.predict({"pay": "80A"})
+
+
+def test_what_could_be_minutes_or_a_day_of_the_month_is_refused(shop):
+    table = shop.select("day", y="price", lap=pl.duration(minutes="rooms"))
+    model = fit_on(table)
+    with pytest.raises(tw.InputError, match=r"'lap'.*'59:00'"):
+        model.predict(table[:2].with_columns(lap=pl.Series(["59:00", "1:02:03"])))
+    with pytest.raises(tw.InputError, match="'day' held days"):
+        model.predict(table[:1].with_columns(day=pl.lit("Dec-05")))
+
+
+def test_values_in_a_dict_keep_their_meaning():
+    written = "2023-02-01T20:00+09:00"
+    table = as_frame(
+        {
+            "when": [dateutil.parser.parse(written), dt.datetime.fromisoformat(written)],
+            "lap": [np.timedelta64(1, "h"), np.timedelta64(3600 * 10**9, "ns")],
+            "n": np.ma.masked_array([1, 2], [False, True]),
+        }
+    )
+    assert table["when"].dt.hour().to_list() == [20, 20]
+    assert table.drop("when").rows() == [(dt.timedelta(hours=1), 1), (dt.timedelta(hours=1), None)]
+    with pytest.raises(tw.InputError, match="different indexes"):
+        as_frame({"a": pd.Series([1, 2]), "b": pd.Series([1, 2], [1, 0])})
+    with pytest.raises(tw.InputError, match="spell their keys"):
+        as_frame([{"a": 1}, {"A": 2}])
+
+
+def test_another_offset_than_the_one_of_training_gets_a_notice(caplog):
+    winter = timestamps(np.arange(ROWS) / 9, offset(1))
+    model = fit_on(pd.DataFrame({"when": winter, "y": np.sin(winter.hour)}))
+    model.predict({"when": "2023-07-01 12:00+02:00"})
+    assert "'when' had one fixed offset" in caplog.text
+
+
+def test_a_percentage_typed_among_a_workbooks_fractions_is_one(tmp_path):
+    pd.DataFrame({"rate": [0.125, "15%", 0.2], "n": 1}).to_excel(tmp_path / "t.xlsx", index=False)
+    assert tw.read_table(tmp_path / "t.xlsx")["rate"].to_list() == [0.125, 0.15, 0.2]

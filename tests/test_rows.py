@@ -50,8 +50,8 @@ def test_a_quote_that_is_never_closed_is_refused_wherever_it_is(write, rows, lin
 
 def test_two_stray_quotes_do_not_swallow_the_rows_between_them(write):
     lines = ["t,x", *(f"b{n},{n}" for n in range(3000))]
-    lines[500], lines[1500] = '"b,1', 'b 5",2'
-    with pytest.raises(tw.InputError, match=r"line 501 .*not closed until 1,000 lines later"):
+    lines[500], lines[900], lines[1500] = '"b,1', "", 'b 5",2'
+    with pytest.raises(tw.InputError, match=r"line 501 .*not closed until line 1,501"):
         tw.read_table(write(lines))
     verse = "\n".join(["one, two"] * 20)
     assert tw.read_table(write(["t,x", "a,1", f'"{verse}",2']))["t"].to_list() == ["a", verse]
@@ -140,7 +140,7 @@ def test_columns_may_be_lined_up_with_spaces(write, random):
         tw.read_table(write([*lines, " 1.00     2.00"]), header=0)
 
 
-@pytest.mark.parametrize("cell", ["New York", "{} kg", "1 00{}", "2024-01-1{} 10:00"])
+@pytest.mark.parametrize("cell", ["New York", "Model {}", "{} kg", "1 00{}", "2024-01-1{} 10:00"])
 def test_spaces_within_one_column_do_not_split_it(write, cell):
     assert tw.read_table(write(["the value", *map(cell.format, range(9))])).shape == (9, 1)
 
@@ -200,3 +200,28 @@ def test_text_is_read_in_its_own_encoding(write, encoding, words):
     towns = words.split() * 50
     path = write(["town,n", *(f"{town},{n}" for n, town in enumerate(towns))], encoding)
     assert tw.read_table(path)["town"].to_list() == towns
+
+
+@pytest.mark.parametrize("cells", [['"Great film', "so so", 'the end"'], ['"', '"']], ids=len)
+def test_a_quote_that_may_swallow_a_few_rows_gets_a_notice(write, caplog, cells):
+    rows = [f"{n}\t{cell}\t{n}.5" for n, cell in enumerate(["a", "b", *cells, "c"])]
+    tw.read_table(write(["n\treview\tstars", *rows]))
+    assert ["may be lost: line 4 has a quote" in message for message in caplog.messages] == [True]
+
+
+def test_an_address_of_two_lines_gets_no_notice(write, caplog):
+    assert len(tw.read_table(write(["to,n", "a,1", '"1 High St, Flat 2\nYork",2']))) == 2
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(
+    "rows", [["100;50;", "200;60;check", "300;70;"], ["8;0;7", "1;1;7", "5;2;7"]], ids=str
+)
+def test_a_last_column_with_no_name_does_not_shift_the_others(write, rows):
+    with pytest.raises(tw.InputError, match="has 3 fields"):
+        tw.read_table(write(["price;area", *rows]))
+
+
+def test_last_rows_that_have_only_a_key_are_not_notes(model, write):
+    assert len(model.predict(write(["id,a,b", "A,8,0", "B,1,0", ",,", "C,,", "D,,"]))) == 5
+    assert len(model.predict(write(["id,a,b", "1,8,0", "2,1,0", "A3,,"]))) == 3

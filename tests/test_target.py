@@ -51,6 +51,7 @@ def test_a_mark_that_may_be_a_class_stays_one_with_a_finding(labels):
 
 
 def test_plus_and_minus_are_two_classes():
+    assert fit_on(["+", "-", "?"] * 30).classes_.tolist() == ["+", "-"]
     model = fit_on(["+", "-"] * 30)
     assert (model.classes_.tolist(), model.findings) == (["+", "-"], [])
 
@@ -62,6 +63,19 @@ def test_a_stray_word_does_not_turn_amounts_into_classes(stray, every):
         fit_on(y)
     assert fit_on(y, blank=stray).task == "regression"
     assert stray in fit_on(y, task="classification").classes_
+
+
+@pytest.mark.parametrize(
+    "spell", ["{}m".format, "{}h 30m".format, lambda n: str(n) if n % 3 == 0 else "<5"]
+)
+def test_amounts_that_cannot_be_read_are_not_classes(spell):
+    with pytest.raises(tw.InputError, match="looks like numbers"):
+        fit_on([spell(10 + row % 45) for row in range(200)])
+
+
+def test_amounts_with_a_multiplier_are_a_regression_and_padded_codes_are_classes():
+    assert fit_on([f"${10 + row % 45}K" for row in range(200)]).task == "regression"
+    assert "so its values are classes" in messages(fit_on([f"{n % 12:02}" for n in range(120)]))
 
 
 def test_a_word_among_a_few_numbers_is_a_class_with_a_finding():
@@ -105,3 +119,17 @@ def test_a_class_that_looks_like_a_missing_value_is_scored_as_a_class(run, rando
         ).write_csv(name)
     run("fit first.csv --target y --as-text y --holdout 20 -o m.tw")
     assert '"rows": 90' in run("score m.tw later.csv --json")[1]
+
+
+def test_findings_quote_no_infrequent_value(random, tmp_path):
+    table = pl.DataFrame(
+        {
+            "phone": ["ask for Jane", *map(str, range(5550, 5639))],
+            "contact": ["jane@x.example", "JANE@x.example", *["sales", "help"] * 44],
+            "y": random.random(90),
+        }
+    )
+    model = tw.fit(table, "y", holdout=20)
+    assert {"read_as_text", "spellings"} <= {finding.kind for finding in model.findings}
+    tw.save(model, tmp_path / "m.tw")
+    assert b"jane" not in (tmp_path / "m.tw").read_bytes().lower()

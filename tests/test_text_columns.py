@@ -81,7 +81,9 @@ def test_whole_numbers_that_seldom_recur_are_amounts_unless_they_look_like_keys(
         "NumberColumn",
         "CategoryColumn",
     ]
-    assert ["'key' holds whole numbers as text" in message for message in caplog.messages] == [True]
+    assert ["'key' is text that looks like numbers" in message for message in caplog.messages] == [
+        True
+    ]
 
 
 def test_fit_keeps_as_text_what_it_is_told_to():
@@ -125,6 +127,25 @@ def test_a_recoded_column_gets_one_notice(random, caplog, later):
 
 def test_a_few_new_categories_get_no_notice(caplog):
     model = forest(pl.DataFrame({"city": ["Bern", "Oslo"] * 30}), np.arange(60))
-    for later in ["Lima"], [None] * 50, ["Lima"] * 50 + ["Bern"]:
+    for later in ["Lima"], [None] * 50, ["Lima", "Bern"] * 50:
         model.predict(pl.DataFrame({"city": later}))
     assert not caplog.messages
+
+
+def test_one_known_value_does_not_hide_a_recoding(caplog):
+    model = forest(pl.DataFrame({"sex": ["Male", "Female", "Other"] * 30}), np.arange(90))
+    model.predict(pl.DataFrame({"sex": ["Other", *["M", "F"] * 90]}))
+    assert "Hardly any value of 'sex'" in caplog.text
+
+
+def test_amounts_among_many_words_get_a_notice(caplog):
+    forest(
+        pl.DataFrame({"paid": [f"{n}.5" if n % 9 else "unknown" for n in range(ROWS)]}), range(ROWS)
+    )
+    assert "'paid' is text that looks like numbers" in caplog.text
+
+
+def test_fractions_for_percentages_get_a_notice(caplog):
+    model = forest(pl.DataFrame({"rate": [f"{n}%" for n in range(60)]}), range(60))
+    model.predict(pl.DataFrame({"rate": [0.5, 0.25]}))
+    assert "'rate' had % signs" in caplog.text

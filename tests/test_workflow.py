@@ -130,12 +130,17 @@ def test_a_rare_class_is_named_and_does_not_inflate_balanced_accuracy(random):
         tw.fit(table, "y", sample=10)
 
 
-def test_blanks_spelled_differently_from_training_get_a_notice(caplog):
-    model = tw.fit(
-        pl.DataFrame({"pool": ["NA", "big"] * 10, "y": [1.5, 9.5] * 10}), "y", task="regression"
-    )
-    model.predict(pl.DataFrame({"pool": ["NA", "new"]}))
+@pytest.mark.parametrize(("first", "later"), [("NA", None), (None, "NA"), ("None", None)])
+def test_a_blank_category_is_the_same_in_any_spelling(caplog, first, later):
+    table = pl.DataFrame({"pool": [first, "big", "small"] * 10, "y": [1.5, 9.5, 5.5] * 10})
+    model = tw.fit(table, "y", task="regression")
+    assert model.predict({"pool": [later, "big"]}).tolist() == model.predict(table[:2]).tolist()
+    assert model.predict({"pool": later}) == model.predict(table[:1])
     assert not caplog.messages
+
+
+def test_a_blank_that_could_be_either_of_two_labels_gets_a_notice(caplog):
+    model = tw.fit(pl.DataFrame({"pool": ["NA", "None", "big"] * 10, "y": range(30)}), "y")
     model.predict(pl.DataFrame({"pool": [None, "big"]}))
     assert "Blanks in 'pool'" in caplog.text
 

@@ -12,6 +12,8 @@ from truewood.tables.categories import CategoryColumn
 from truewood.tables.dates import DateColumn
 from truewood.tables.numbers import NumberColumn
 from truewood.tables.schema import Column, Schema
+from truewood.text.dates import TIME
+from truewood.text.durations import DURATION
 
 ARRAY_INPUT = "X"
 
@@ -67,7 +69,7 @@ def _of_category(text: Value, column: CategoryColumn) -> list[Value]:
 def features_of(inputs: Sequence[Value], schema: Schema) -> Value:
     """(rows, features), in which infinity is the largest number."""
     if _is_plain(schema):
-        if schema.is_plain:
+        if not any(getattr(column, "form", None) in (DURATION, TIME) for column in schema.columns):
             return inputs[0].clipped(-LARGEST, LARGEST)
         places = np.arange(len(schema.columns))[:, None]
         inputs = [inputs[0].then("Gather", place, axis=1) for place in places]

@@ -27,6 +27,7 @@ from truewood.reading.records import (
     first_rows,
     has_row_names,
     is_standard,
+    longest_swallowing_field,
     records,
     separator_of,
     unclosed_quote,
@@ -36,7 +37,8 @@ from truewood.reading.tidying import empty_rows
 from truewood.tables.writing import unescape
 
 _SAMPLE_CHARACTERS, _FEWEST_SAMPLE_LINES = 1 << 18, 8
-_FEWEST_SWALLOWED_ROWS = 8
+_SURELY_ROWS, _SURELY_ROWS_IN_PROSE = 8, 50
+"""So many lines of a field, each with a row's number of separators, are no coincidence."""
 _DECLARATION = re.compile(rb'"?sep=(.)"?[,;\t]*\r?\n')
 _EMPTY_LINE = re.compile(rb"\n *\r?\n")
 
@@ -62,6 +64,21 @@ def _is_aligned(rows: list[Row], lines: list[str]) -> bool:
     return has_runs and len({len(row.fields) for row in rows[:-1]}) <= 1
 
 
+def _last_line(row: Row, lines: list[str], separator: str) -> int:
+    """The number of the line on which a row ends, or of the last one if it does not."""
+    from_row = records(lines[row.line - 1 :], separator, row.line, strict=False)
+    following = next(itertools.islice(from_row, 1, None), None)
+    return following.line - 1 if following else len(lines)
+
+
+def _refuse_open_quotes(rows: list[Row], lines: list[str], separator: str) -> None:
+    """A title or a header may have odd quotes, but not one that swallows the rows below it."""
+    for row in rows:
+        last = _last_line(row, lines, separator)
+        if last > row.line:
+            list(records(lines[row.line - 1 : last], separator, row.line, strict=True))
+
+
 class Delimited:
     """A file's separator and heading, found from its first block, and then its rows."""
 
@@ -79,8 +96,11 @@ class Delimited:
         notes = []
         if dialect.header != 0 and has_row_names(rows, shown, self.separator):
             next(row for row in rows if row.filled).fields.insert(0, "")
-            notes.append(f"Took the first field of each row in {source} for its row name.")
-        self._check_quotes(rows[:1], shown)
+            notes.append(
+                f"The header of {source} is one name short, so the first field of each row was "
+                "taken for its row name, as R writes them."
+            )
+        _refuse_open_quotes(rows[:1], shown, self.separator)
         heading = find_heading(rows, dialect, source)
         heading.notes.extend(notes)
         data = [row for row in rows if row.line >= heading.first_line]
@@ -91,7 +111,11 @@ class Delimited:
         self.sample = data
         self._empty_lines: dict[int, int] = {}  # by block, since one may be parsed twice
         self._is_aligned = self.separator == " " and _is_aligned(data, shown)
-        self._lines_before = self._check_quotes(rows[: len(rows) - len(data)], shown)
+        opening = rows[: len(rows) - len(data)]
+        _refuse_open_quotes(opening, shown, self.separator)
+        self._lines_before = _last_line(opening[-1], shown, self.separator) if opening else 0
+        self.doubtful_quote: str | None = None
+        """The first quote that may have swallowed a few rows, once the blocks have been parsed."""
         skipped = "".join(lines[: self._lines_before]).encode()
         self._blocks = itertools.chain([first[len(skipped) :]], blocks)
 
@@ -99,20 +123,6 @@ class Delimited:
     def empty_lines(self) -> int:
         """How many have been skipped. Among several columns, an empty line is not a row."""
         return sum(self._empty_lines.values())
-
-    def _check_quotes(self, opening: list[Row], lines: list[str]) -> int:
-        """Count the lines of the file's first rows. Refuse one whose quote swallows later rows."""
-        if not opening:
-            return 0
-        ends = [row.line for row in opening[1:]]
-        start = opening[-1].line
-        rest = records([*lines[start - 1 :], "\n"], self.separator, start, strict=False)
-        following = next(itertools.islice(rest, 1, None), None)
-        ends.append(following.line if following else len(lines) + 2)
-        for row, end in zip(opening, ends, strict=True):
-            if end > row.line + 1:
-                list(records(lines[row.line - 1 : end - 1], self.separator, row.line, strict=True))
-        return ends[-1] - 1
 
     def blocks(self) -> Iterator[Block]:
         """At least one."""
@@ -210,26 +220,22 @@ class Delimited:
         self._empty_lines[block.lines_before] = len(lines)
         return cells.filter(pl.repeat(True, len(cells), eager=True).scatter(lines, False))
 
-    def _is_like_a_row(self, line: str, width: int) -> bool:
-        """Whether a line of a field has `width` parts, and no space after a comma as prose has."""
-        return line.count(self.separator) == width - 1 and f"{self.separator} " not in line
-
-    def _refuse_swallowed_rows(self, cells: pl.DataFrame, block: Block) -> None:
-        """Two stray quotes make valid CSV, in which all the rows between them are one field. Such
-        a field has many lines, each with just as many separators as a row."""
-        if cells.width < 2 or self.separator == " ":
+    def _check_for_swallowed_rows(self, cells: pl.DataFrame, block: Block) -> None:
+        """Refuse a field that holds many rows, and point out one that may hold a few."""
+        found = longest_swallowing_field(cells, self.separator)
+        if found is None:
             return
-        for column in cells.select(pl.selectors.string()):
-            is_long = column.str.count_matches("\n", literal=True) > _FEWEST_SWALLOWED_ROWS
-            for field in column.filter(is_long).to_list():
-                _, *inner, _ = field.split("\n")
-                if all(self._is_like_a_row(line, cells.width) for line in inner):
-                    start = max(0, block.data.find(field.encode()))
-                    line = block.lines_before + block.data.count(b"\n", 0, start)
-                    raise CsvError(
-                        f"line {line:,} has a quote that is not closed until {len(inner) + 1:,} "
-                        "lines later, and those look like rows. Double any quote within a value"
-                    )
+        start = max(0, block.data.find(found.lstrip('"').encode()))
+        line = block.lines_before + block.data.count(b"\n", 0, start)
+        lines = found.count("\n")
+        problem = (
+            f"line {line:,} has a quote that is not closed until line {line + lines:,}, and the "
+            "lines between look like rows. Double any quote within a value"
+        )
+        is_like_prose = f"{self.separator} " in found
+        if lines >= (_SURELY_ROWS_IN_PROSE if is_like_prose else _SURELY_ROWS):
+            raise CsvError(problem)
+        self.doubtful_quote = self.doubtful_quote or problem
 
     def parse(self, block: Block, names: list[str], plain: dict[str, pl.DataType]) -> pl.DataFrame:
         """A block's cells: text, or if they all allow it, numbers in the `plain` columns."""
@@ -243,8 +249,8 @@ class Delimited:
                 cells = cells.with_columns(spoilt) if spoilt else cells
         if cells is None and (cells := self._quickly(block, schema)) is None:
             cells = self._slowly(block, names)
-        if block.line_count > len(cells) + _FEWEST_SWALLOWED_ROWS:
-            self._refuse_swallowed_rows(cells, block)
+        if block.line_count > len(cells):
+            self._check_for_swallowed_rows(cells, block)
         if b"'" in block.data:
             cells = cells.with_columns(unescape(c) for c in cells if c.dtype == pl.String)
         return cells[1:]

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from typing import Any
 
 import polars as pl
 
@@ -26,7 +27,7 @@ _OTHER_FORMATS = {
 }
 START_BYTES = 1 << 16
 """Enough to get past the comments with which an ARFF file opens."""
-_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"([^"\\]|\\.)*"\s*:|\s*\[\s*(\[|\]\s*$)')
+_JSON = re.compile(rb'\s*(\[\s*)?\{\s*(\}|"([^"\\]|\\.)*"\s*:)|\s*\[\s*(\[|\]\s*$)')
 _NON_FINITE = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
 """Python writes these, though they are not JSON."""
 _STRING_OR_NON_FINITE = re.compile(rb'"(?:[^"\\]|\\.)*+"|NaN|-?Infinity')
@@ -47,9 +48,9 @@ def is_json(start: bytes) -> bool:
     return bool(_JSON.match(start))
 
 
-def _first_syntax_error(data: bytes, *, is_list: bool) -> str | None:
+def _first_syntax_error(data: bytes, *, is_one_document: bool) -> str | None:
     """Where some text stops being JSON, which polars does not say."""
-    for before, text in enumerate([data] if is_list else data.split(b"\n")):
+    for before, text in enumerate([data] if is_one_document else data.split(b"\n")):
         try:
             json.loads(text.strip() or b"{}")
         except json.JSONDecodeError as error:
@@ -61,13 +62,15 @@ def read_json(data: bytes, source: str) -> pl.DataFrame:
     """A list of objects, or one object on each line, with a row for each."""
     if b"NaN" in data or b"Infinity" in data:
         data = _STRING_OR_NON_FINITE.sub(lambda found: _NON_FINITE.get(found[0], found[0]), data)
-    is_list = data.lstrip().startswith(b"[")
-    read = pl.read_json if is_list else pl.read_ndjson
+    is_one_document = bool(re.match(rb"\s*(\[|\{ *\r?\n)", data))
+    read = pl.read_json if is_one_document else pl.read_ndjson
     wanted = "a list of objects, or one object on each line"
     try:
         table = read(io.BytesIO(data), infer_schema_length=None)
     except pl.exceptions.PolarsError as error:
-        cause = _first_syntax_error(data, is_list=is_list) or str(error).splitlines()[0]
+        cause = (
+            _first_syntax_error(data, is_one_document=is_one_document) or str(error).splitlines()[0]
+        )
         raise InputError(f"{source} cannot be read as JSON with {wanted}: {cause}.") from None
     is_one_nested_object = len(table) == 1 and any(dtype.is_nested() for dtype in table.dtypes)
     if not table.width or (is_one_nested_object and _holds_whole_table(table)):
@@ -77,5 +80,12 @@ def read_json(data: bytes, source: str) -> pl.DataFrame:
 
 def _holds_whole_table(row: pl.DataFrame) -> bool:
     """Whether one object has whole columns, or a list of rows, where a row would have values."""
-    has_rows = any(isinstance(dtype, pl.List) and dtype.inner.is_nested() for dtype in row.dtypes)
+    has_rows = any(map(_holds_objects_in_a_list, row.dtypes))
     return has_rows or all(dtype.is_nested() for dtype in row.dtypes)
+
+
+def _holds_objects_in_a_list(dtype: Any) -> bool:
+    """Whether a value is, or has within it, a list of objects or of lists."""
+    if isinstance(dtype, pl.Struct):
+        return any(_holds_objects_in_a_list(field.dtype) for field in dtype.fields)
+    return isinstance(dtype, pl.List) and dtype.inner.is_nested()

@@ -15,12 +15,13 @@ from truewood.reading.names import loosely
 from truewood.reading.options import Dialect
 from truewood.text import dates, numbers
 from truewood.text.blanks import spells_blank
+from truewood.text.units import KNOWN_UNIT
 
 SAMPLE_ROWS = 100
 _MOST_COLUMNS_JUDGED = 300
 _VALUE = re.compile(f"{numbers.SHAPE}|{dates.SHAPE}|{dates.TIME_SHAPE}|^(?i:true|false)$")
 _WHEN = re.compile(rf"^(19|20)\d\d$|{dates.SHAPE}")
-_UNITS = re.compile(rf"[(\[].*[)\]]|{numbers.UNIT}|[-#mlLhsVWK]|(?i:units?|[dmy/.-]{{6,}})")
+_UNITS = re.compile(rf"[(\[].*[)\]]|{KNOWN_UNIT}|[-#mlLhsVWK]|(?i:units?|[dmy/.-]{{6,}})")
 _ONLY_DIGITS = re.compile(r"-?\d+(\.\d+)?")
 
 

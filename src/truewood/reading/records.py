@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from truewood.limits import MOST_FIELD_CHARACTERS
-from truewood.reading.heading import SAMPLE_ROWS, Row
+from truewood.reading.heading import SAMPLE_ROWS, Row, is_value
 from truewood.text import dates, numbers
 
 _SEPARATORS = "\t;|,"
@@ -105,7 +105,9 @@ def _is_separated_by_spaces(lines: list[str]) -> bool:
         return False  # such as 3 kg, 1 234 or 3 Jan 2024
     if lines[header.line - 1].startswith('"'):
         return True
-    columns = zip(*(row.fields for row in data), strict=True)
+    columns = list(zip(*(row.fields for row in data), strict=True))
+    if width == 2 and any(len(set(column)) == 1 for column in columns):
+        return False  # such as Model 1 and Model 2
     return any(all(map(_PLAIN_NUMBER.fullmatch, column)) for column in columns)
 
 
@@ -134,8 +136,40 @@ def has_row_names(rows: list[Row], lines: list[str], separator: str) -> bool:
     header, *data = rows
     if len(header.fields) < 2 or any(len(row.fields) != len(header.fields) + 1 for row in data):
         return False
-    if not any(row.fields[-1].strip() for row in data):
-        return False  # a separator at the end of each row
+    if 2 * sum(bool(row.fields[-1].strip()) for row in data) <= len(data):
+        return False  # a separator at the end of each row, and perhaps a remark after it
+    names = [row.fields[0] for row in data]
+    if len(set(names)) < len(names):
+        return False
+    if lines[header.line - 1].startswith('"') and lines[data[0].line - 1].startswith('"'):
+        return True
     # With commas and no quotes, the extra field may as well be half of `Smith,John`.
-    is_unmistakable = separator != "," or lines[header.line - 1].startswith('"')
-    return is_unmistakable and len({row.fields[0] for row in data}) == len(data)
+    counts_rows = names == [str(number + 1) for number in range(len(names))]
+    return separator != "," and (counts_rows or not any(map(is_value, names)))
+
+
+def _splits_into_rows(field: str, position: int, width: int, separator: str) -> bool:
+    """Whether, were its quotes mere characters, each line of a field would be a whole row."""
+    first, *inner, last = field.split("\n")
+    counts = [line.count(separator) for line in inner if line.strip()]
+    return (
+        first.count(separator) == width - 1 - position
+        and last.count(separator) == position
+        and counts.count(width - 1) >= 0.9 * len(counts)
+    )
+
+
+def longest_swallowing_field(cells: pl.DataFrame, separator: str) -> str | None:
+    """Two stray quotes make valid CSV, in which the rows between them are one field. This finds
+    the longest field that could be such."""
+    if cells.width < 2 or separator == " ":
+        return None
+    # An address of two lines may well have a comma or two.
+    fewest = max(cells.width - 1, 4 if separator == "," else 1)
+    found = []
+    for position, column in enumerate(cells):
+        if column.dtype == pl.String:
+            fields = column.filter(column.str.contains("\n", literal=True))
+            fields = fields.filter(fields.str.count_matches(separator, literal=True) >= fewest)
+            found += [f for f in fields if _splits_into_rows(f, position, cells.width, separator)]
+    return max(found, key=len, default=None)

@@ -143,6 +143,8 @@ class Source:
             }
             yield cells.with_columns(parsed) if parsed else cells
         self.notes += rows_of_data.notes(self.name, text.empty_lines)
+        if text.doubtful_quote:
+            self.notes.append(f"Rows of {self.name} may be lost: {text.doubtful_quote}.")
 
     def _plain_in_sample(self, text: Delimited, names: list[str]) -> dict[str, pl.DataType]:
         """The type of each column that starts with numbers which every locale reads alike."""

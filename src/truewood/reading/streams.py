@@ -2,6 +2,8 @@
 
 import codecs
 import gzip
+import io
+import itertools
 import os
 import re
 import shutil
@@ -75,8 +77,9 @@ def _sample_of(block: bytes) -> bytes:
         return block  # UTF-16, which cannot be split before it is decoded
     opening = block[:_OPENING_BYTES].splitlines()[:-1]
     latin = [line for line in opening if not re.search(rb"[\x80-\xff]{2}", line)]
-    lines = [line for line in block.splitlines() if not line.isascii()][:_SAMPLE_LINES]
-    fields = dict.fromkeys(re.split(rb'[,;\t"]', b",".join(lines)))
+    lines = itertools.filterfalse(bytes.isascii, io.BytesIO(block))
+    text = b"".join(itertools.islice(lines, _SAMPLE_LINES))
+    fields = dict.fromkeys(re.split(rb'[,;\t"\r\n]', text))
     return b"\n".join([*latin, b" ".join(field for field in fields if not field.isascii())])
 
 

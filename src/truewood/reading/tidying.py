@@ -13,6 +13,7 @@ _TOTAL = re.compile(
     r"(?i)((grand )?totals?|totale|totaal|sum|summe|summa|suma|gesamt|razem|итого|всего|合计|合計)"
     r"\s*:?"
 )
+_KEY = re.compile(r"[A-Za-z]*[-_]?\d[\w-]*")
 _MOST_CLOSING_ROWS, _MOST_TITLE_ROWS = 20, 6
 _FEWEST_UNLABELLED_TERMS = 10
 _ROUNDING = 1e-3
@@ -116,16 +117,20 @@ class RowFilter:
     ) -> pl.DataFrame:
         """Hold back the empty rows that end a batch, until a later one shows what they are."""
         filled = (~is_empty).arg_true()
-        end = filled[-1] + 1 if len(filled) else 0
-        before = self._empty_held_back if end else 0
-        self._empty_held_back += len(cells) - end - before
-        after = 1 if is_last and self._empty_held_back == 1 else 0
-        if is_last:
-            self._empty_dropped += self._empty_held_back - after
-        self._empty_kept += before + end - len(filled) + after
-        if not (before or after):
-            return cells[:end]
-        return pl.concat([cells.clear(before), cells[:end], cells.clear(after)])
+        if len(filled):
+            # The rows that were held back have data after them, and so were not padding.
+            held, end = self._empty_held_back, filled[-1] + 1
+            kept = pl.concat([cells.clear(held), cells[:end]]) if held else cells[:end]
+            self._empty_held_back = len(cells) - end
+        else:
+            kept = cells.clear()
+            self._empty_held_back += len(cells)
+        if is_last and self._empty_held_back == 1:
+            kept = pl.concat([kept, cells.clear(1)])
+        elif is_last:
+            self._empty_dropped += self._empty_held_back
+        self._empty_kept += len(kept) - len(filled)
+        return kept
 
     def notes(self, source: str, empty_lines: int) -> list[str]:
         """What was set aside, once all the batches have passed."""
@@ -173,7 +178,7 @@ def _ends_in_note(cells: pl.DataFrame, last: list[str]) -> bool:
     first = next(column for column, field in zip(cells, last, strict=True) if field)
     if cells.width < 2 or len(list(filter(None, last))) > 1 or not last[0]:
         return False
-    if numbers.readings(values_of(first.tail(1))):
+    if numbers.readings(values_of(first.tail(1))) or _KEY.fullmatch(last[0]):
         return False
     rows = cells.tail(_MOST_CLOSING_ROWS)
     is_set_apart = False
@@ -184,7 +189,7 @@ def _ends_in_note(cells: pl.DataFrame, last: list[str]) -> bool:
     earlier = values_of(first.head(max(1, len(first) - _MOST_CLOSING_ROWS))).drop_nulls()
     is_among_numbers = len(earlier) > 0 and bool(numbers.readings(earlier))
     is_marked = re.match(r"(?i)[#*`(]|(source|notes?|exported|generated)\b", last[0])
-    return is_set_apart or is_among_numbers or bool(is_marked)
+    return (is_set_apart and " " in last[0]) or is_among_numbers or bool(is_marked)
 
 
 def may_end_in_closing(cells: pl.DataFrame) -> bool:

@@ -11,9 +11,11 @@ from truewood.notices import announce
 from truewood.reading.cells import Cells, read_cells
 from truewood.reading.names import find_columns
 from truewood.reading.options import Dialect, Hints
+from truewood.tables.levels import MIN_FREQUENCY
 from truewood.text import columns
 from truewood.text.blanks import blanked, placeholder, stripped
 from truewood.text.columns import LABEL, TEXT, Typed
+from truewood.text.durations import DURATION
 from truewood.text.numbers import Notation
 from truewood.threads import each, thread_count
 
@@ -45,21 +47,34 @@ def placeholder_findings(table: pl.DataFrame) -> list[Finding]:
     ]
 
 
-def _findings_of(cells: pl.Series, typed: Typed) -> list[Finding]:
-    name = cells.name
+def _why_text(cells: pl.Series, kind: str, *, for_model: bool) -> str:
+    """Say which value kept a column from being read as the `kind` that it looks like."""
+    row = columns.first_misfit_row(cells, kind)
+    start = f"{cells.name!r} looks like {kind}s, but was read as text"
+    if for_model and (cells == cells[row]).sum() < MIN_FREQUENCY:
+        return f"{start}: the value in row {row + 1:,} is not one."
+    return f"{start}: it has {cells[row]!r} in row {row + 1:,}."
+
+
+def _findings_of(cells: pl.Series, typed: Typed, *, for_model: bool) -> list[Finding]:
+    """What the user should know of how one column was read."""
     findings = []
     if typed.notice:
-        is_date = columns.kind_of(typed.form) == columns.DATE
-        findings.append(Finding("century" if is_date else "spellings", [name], typed.notice))
+        is_format = columns.kind_of(typed.form) in (columns.DATE, DURATION)
+        findings.append(
+            Finding("assumed_format" if is_format else "spellings", [cells.name], typed.notice)
+        )
     if typed.form in (TEXT, LABEL) and (kind := columns.resembled_kind(cells)):
-        misfit = columns.first_misfit(cells, kind)
-        message = f"{name!r} looks like {kind}s, but was read as text: it has {misfit}."
-        findings.append(Finding("read_as_text", [name], message))
+        message = _why_text(cells, kind, for_model=for_model)
+        findings.append(Finding("read_as_text", [cells.name], message))
     return findings
 
 
-def type_columns(cells: Cells, names: list[str] | None = None) -> TypedTable:
-    """Give each text column, of all or of `names`, the type that its values spell."""
+def type_columns(
+    cells: Cells, names: list[str] | None = None, *, for_model: bool = False
+) -> TypedTable:
+    """Give each text column, of all or of `names`, the type that its values spell. If the
+    findings are to be saved with a model, they quote no infrequent value."""
     marks, frame = cells.dialect.blank, cells.frame
     verbatim = find_columns(cells.dialect.as_text, frame.columns, "to read as text")
 
@@ -71,7 +86,11 @@ def type_columns(cells: Cells, names: list[str] | None = None) -> TypedTable:
             had_point = cells.locale.floats_were_text and column.dtype.is_float()
             return column, Notation(".").form if had_point else None, []
         typed = columns.guess(column, cells.locale)
-        return blanked(typed.values, marks), typed.form, _findings_of(column, typed)
+        return (
+            blanked(typed.values, marks),
+            typed.form,
+            _findings_of(column, typed, for_model=for_model),
+        )
 
     frame = frame if names is None else frame[names]
     found = each(read, frame, thread_count(None) if len(frame) > _ROWS_WORTH_A_THREAD else 1)

@@ -91,10 +91,21 @@ def _with_durations(text: pl.Series, durations: pl.Series) -> pl.Series:
     return shown.fill_null(text).alias(text.name)
 
 
+def _with_fractions(text: pl.Series) -> pl.Series:
+    """A cell that shows 12.5% holds 0.125. Among such, this reads the text 15% as 0.15."""
+    is_percent = text.str.contains(r"^\d+(\.\d+)? ?%$").fill_null(False)
+    if not is_percent.any():
+        return text
+    numbers = text.cast(pl.Float64, strict=False).drop_nulls()
+    if not (numbers != 0).any() or (numbers.abs() > 1).any():
+        return text
+    return text.str.replace(" ?%$", "e-2").zip_with(is_percent, text)
+
+
 def _cells_of(workbook: Any, sheet: Any) -> pl.DataFrame:
     """Every cell of a sheet as text."""
     texts, numbers = sheet.to_polars(), _loaded(workbook, sheet.name, "float").to_polars()
-    cells = pl.DataFrame(list(map(_as_written, texts, numbers)))
+    cells = pl.DataFrame([_with_fractions(own) for own in map(_as_written, texts, numbers)])
     if names := [text.name for text in texts if _holds_durations(text)]:
         durations = _loaded(workbook, sheet.name, "duration").to_polars()
         cells = cells.with_columns(_with_durations(cells[name], durations[name]) for name in names)

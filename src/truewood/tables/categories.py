@@ -21,6 +21,7 @@ import polars as pl
 
 from truewood.kernels.records import MAX_SET_LEVELS, Floats
 from truewood.notices import announce_once
+from truewood.tables import recoding
 from truewood.tables.levels import (
     MIN_FREQUENCY,
     Levels,
@@ -30,7 +31,6 @@ from truewood.tables.levels import (
     with_missing,
 )
 from truewood.tables.matrix import Positions
-from truewood.tables.recoding import recoding_notice
 from truewood.tables.series import FEW_ROWS, is_text, label_of
 from truewood.tables.target_encoding import (
     TRUSTED_ROWS,
@@ -41,6 +41,7 @@ from truewood.tables.target_encoding import (
     target_scores,
     variance_analysis,
 )
+from truewood.text.blanks import spells_blank
 from truewood.text.labels import positions_in, truth_of
 from truewood.text.numbers import CODE
 
@@ -50,16 +51,24 @@ _AMPLE_ROWS = 50
 _TOLERABLE_NOISE = 0.1
 _MOST_DIRECTIONS = 3
 _TOO_FEW_TO_TEST_ORDER = 12
+_DECIMAL_COMMA = re.compile(r"-?\d+,(\d\d?|\d{4,})")
 _MAY_BE_NUMBER = re.compile(r"\s*[-+]?([\d.][\d._e+-]*|inf|infinity|nan)\s*", re.IGNORECASE)
 
 
+def _is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN or the empty string."""
+    return value is None or value != value or (isinstance(value, str) and not value)
+
+
 def _value_of(label: str) -> str:
-    """One spelling for each number or boolean, by which a label not seen as written is matched."""
+    """One spelling for each number, boolean or day, to match a label that is written otherwise."""
+    if "," in label and _DECIMAL_COMMA.fullmatch(label):
+        label = label.replace(",", ".")
     # Failing to convert is slow, and most labels can be seen not to be numbers.
     for kind in (int, float) if _MAY_BE_NUMBER.fullmatch(label) else ():
         with contextlib.suppress(ValueError):
             return label_of(kind(label))
-    return label.lower() if label.lower() in ("true", "false") else label
+    return label.lower() if label.lower() in ("true", "false") else label.removesuffix(" 00:00:00")
 
 
 def _declared_levels(
@@ -208,8 +217,7 @@ class CategoryColumn:
         """Find one value in `labels`. An earlier format may have the empty string there."""
         if type(value) is str and value in self._by_label:
             return self._by_label[value]
-        is_missing = value is None or value != value or (isinstance(value, str) and not value)
-        label = None if is_missing else label_of(value)
+        label = None if _is_missing(value) else label_of(value)
         if (position := self._by_label.get(label)) is not None:
             return position
         unseen = len(self.labels)
@@ -230,14 +238,46 @@ class CategoryColumn:
         positions = np.array([*map(self._position, distinct.to_list()), self._position(None)])
         return positions[positions_in(text, distinct)]
 
+    @cached_property
+    def _named_labels(self) -> list[str]:
+        """The labels without the missing value, which if it is one comes last."""
+        return [label for label in self.labels if label is not None]
+
+    @cached_property
+    def blank_labels(self) -> list[str | None]:
+        """The labels that may stand for a missing value: None, `NA` and the like."""
+        return [label for label in self.labels if spells_blank(label)]
+
+    def recoding_notice(self, series: pl.Series, codes: Positions, *, is_fold: bool) -> str | None:
+        """A notice if a later column, with these `codes`, seems to be written in another way."""
+        step = 1 + len(codes) // recoding.MOST_ROWS
+        sample, unseen = codes[::step].tolist(), len(self.labels)
+        if unseen not in sample:
+            return None
+        known = sum(code < len(self._named_labels) for code in sample)
+        has_pool = self.tables[0][-1] is not None
+        if sample.count(unseen) <= known or (has_pool and len(sample) < recoding.FEWEST_ROWS):
+            return None
+        values = series.to_list() if step == 1 else series.gather_every(step).to_list()
+        unknown = [
+            label_of(value)
+            for value, code in zip(values, sample, strict=True)
+            if code == unseen and not _is_missing(value)
+        ]
+        return recoding.recoding_notice(
+            self.name,
+            self._named_labels,
+            unknown,
+            known + len(unknown),
+            has_pool=has_pool,
+            is_fold=is_fold,
+        )
+
     def features(self, series: pl.Series) -> list[Floats]:
         """The column's features for some rows."""
         codes = self.codes(series)
-        # Most tables are cleared by their first row.
-        if len(codes) and codes[0] >= len(self.labels) - 1:
-            notice = recoding_notice(self.name, self.labels, series, codes, is_fold=True)
-            if notice:
-                announce_once(notice)
+        if notice := self.recoding_notice(series, codes, is_fold=True):
+            announce_once(notice)
         return list(self.lookup[:, codes])
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:

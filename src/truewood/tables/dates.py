@@ -47,6 +47,11 @@ class DateColumn:
 
     def in_trained_century(self, typed: Typed) -> pl.Series:
         """Dates that were read from text, with any two-digit years near those of training."""
+        if typed.form == dates.SHORT_MONTH and "day" in self.parts:
+            raise InputError(
+                f"Column {self.name!r} held days in training, but now has values such as Dec-19, "
+                "which lack either the day or the year."
+            )
         if "%y" in typed.form and self.middle_year is not None:
             return dates.ending_in(typed.values, self.middle_year + 50)
         return typed.values

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from narwhals.dependencies import (
     is_pandas_dataframe,
+    is_pandas_series,
     is_pyarrow_table,
 )
 from scipy import sparse
@@ -158,6 +159,9 @@ def _from_records(records: list[Any]) -> pl.DataFrame:
         raise InputError("The first row is a dict, so every row must be one.")
     names = list(dict.fromkeys(name for record in records for name in record))
     refuse_repeated(names)
+    lacks_keys = any(len(record) < len(names) for record in records)
+    if lacks_keys and len({str(name).casefold() for name in names}) < len(names):
+        raise InputError(f"The rows spell their keys in different ways: {listing(names, 12)}.")
     return pl.DataFrame(
         [from_objects([row.get(name) for row in records]).alias(str(name)) for name in names]
     )
@@ -173,6 +177,9 @@ def _from_dict(columns: Mapping[Any, Any]) -> pl.DataFrame:
     if not all(map(_is_column, columns.values())):
         return _from_records([columns])
     refuse_repeated(list(columns))
+    indexes = [values.index for values in columns.values() if is_pandas_series(values)]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise InputError("The dict's Series have different indexes. Make a DataFrame of them.")
     if len(set(map(len, columns.values()))) > 1:
         raise InputError("The dict's columns have different lengths.")
     return pl.DataFrame([as_series(values).alias(str(name)) for name, values in columns.items()])

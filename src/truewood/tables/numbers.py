@@ -7,6 +7,7 @@ import polars as pl
 
 from truewood.errors import InputError
 from truewood.kernels.records import Floats
+from truewood.notices import announce_once
 from truewood.tables.frames import EXACT_INTEGERS
 from truewood.tables.text_values import typed_as_in_training
 from truewood.text.columns import ANY_NUMBER, BOOLEAN, on_trained_scale, unit_of
@@ -14,6 +15,22 @@ from truewood.text.dates import TIME
 from truewood.text.durations import DURATION
 
 _FORMS: dict[object, str] = {pl.Duration: DURATION, pl.Time: TIME, pl.Boolean: BOOLEAN}
+
+
+def unexpected_percent_sign(name: str) -> InputError:
+    """The error for percentages in a column that had plain numbers of an unknown scale."""
+    return InputError(
+        f"Column {name!r} has % signs, which it had not in training, so 12.5% may mean 12.5 or "
+        "0.125. Write it as it was then."
+    )
+
+
+def may_be_fractions(name: str) -> str:
+    """The message for plain numbers that seem too small for a column that had percentages."""
+    return (
+        f"Column {name!r} had % signs in training, and may now hold fractions. Write 12.5% as 12.5 "
+        "or as the text 12.5%, not as 0.125."
+    )
 
 
 @dataclass(frozen=True)
@@ -57,7 +74,7 @@ class NumberColumn:
     @property
     def is_plain(self) -> bool:
         """Whether plain numbers are the feature, as they are."""
-        return not self.origin and self.form not in (DURATION, TIME)
+        return not self.origin and self.form not in (DURATION, TIME) and unit_of(self.form) != "%"
 
     def _from_text(self, series: pl.Series) -> pl.Series:
         """The values that a column of text, or of anything else but numbers, spells."""
@@ -73,10 +90,7 @@ class NumberColumn:
                 return plain
         typed = typed_as_in_training(text, self.form or ANY_NUMBER, allows_strays=self.was_text)
         if unit_of(typed.form) == "%" and unit_of(self.form) != "%":
-            raise InputError(
-                f"Column {self.name!r} has % signs, which it had not in training, so 12.5% may "
-                "mean 12.5 or 0.125. Write it as it was then."
-            )
+            raise unexpected_percent_sign(self.name)
         return typed.values
 
     def features(self, series: pl.Series) -> list[Floats]:
@@ -84,6 +98,10 @@ class NumberColumn:
         is_time = series.dtype in (pl.Duration, pl.Time)
         if not (is_time or series.dtype.is_numeric() or series.dtype == pl.Boolean):
             series = self._from_text(series)
+        elif self.was_text and unit_of(self.form) == "%" and series.dtype.is_float():
+            sizes = np.abs(series.to_numpy())
+            if (sizes > 0).any() and not (sizes > 1).any():
+                announce_once(may_be_fractions(self.name))
         if self.form in (DURATION, TIME) or series.dtype.is_temporal():
             series = on_trained_scale(series.alias(self.name), self.form)
         # Exported graphs repeat this arithmetic, so that both agree to the last bit.

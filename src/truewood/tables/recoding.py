@@ -1,16 +1,14 @@
 """Notice a later column whose categories are written in another way than in training."""
 
 import re
-
-import numpy as np
-import polars as pl
+from collections.abc import Sequence
 
 from truewood.errors import listing
-from truewood.tables.matrix import Positions
-from truewood.tables.series import label_of
 
+FEWEST_ROWS, MOST_ROWS = 10, 200
+"""With fewer rows, that all are new may be chance. More are not looked at."""
 _FEW_LABELS = 30
-_FEWEST_ROWS, _ROWS_FOR_MANY_LABELS = 10, 200
+_NEARLY_ALL = 0.9
 _WHOLE, _DECIMAL = re.compile(r"[-+]?\d+"), re.compile(r"[-+]?\d*\.\d+")
 
 
@@ -22,39 +20,49 @@ def _kind_of(label: str) -> str:
 
 
 def recoding_notice(
-    name: str, labels: list[str | None], series: pl.Series, codes: Positions, *, is_fold: bool
+    name: str,
+    labels: Sequence[str],
+    unknown: list[str],
+    rows: int,
+    *,
+    has_pool: bool,
+    is_fold: bool,
 ) -> str | None:
-    """A notice if none of a column's values is a known category, and that is unlikely to be chance.
+    """A notice if hardly any of a column's values is a known category, and not by chance.
 
     Parameters
     ----------
     name : str
         The column's name.
-    labels : list of str or None
-        Its categories in training, of which the last may be the missing value.
-    series : Series
-        Its later values.
-    codes : ndarray
-        Their positions in `labels`, or one past the end.
+    labels : sequence of str
+        Its categories in training.
+    unknown : list of str
+        The values that are not among them, in a sample of later rows.
+    rows : int
+        How many rows of that sample are not missing.
+    has_pool : bool
+        Whether training had infrequent categories, which are not among the labels.
     is_fold : bool
         Whether the rows may be a test fold, in which all the groups or periods are rightly new.
     """
-    count = len(labels) - (labels[-1] is None)
-    if not count or (codes < count).any():
+    if not labels or not unknown or len(unknown) < _NEARLY_ALL * rows:
         return None
-    rows = np.flatnonzero(codes == len(labels))[:_ROWS_FOR_MANY_LABELS]
-    present = [own for own in series.gather(rows).to_list() if own is not None and own == own]
-    values = list(filter(None, map(label_of, present)))
-    distinct, known = list(dict.fromkeys(values)), [str(label) for label in labels[:count][:100]]
-    if not values:
+    distinct = list(dict.fromkeys(unknown))
+    kinds = set(map(_kind_of, distinct))
+    is_other_kind = not any(_kind_of(label) in kinds for label in labels[:MOST_ROWS])
+    are_few_labels = len(labels) <= _FEW_LABELS
+    if rows < FEWEST_ROWS:
+        is_recoded = is_other_kind and not has_pool
+    elif is_fold:
+        # A recoding has about as many new labels as there were old ones, and a fold has fewer.
+        are_as_many = len(distinct) >= max(2, len(labels) - 1)
+        is_recoded = is_other_kind or (are_few_labels and are_as_many)
+    else:
+        is_recoded = is_other_kind or are_few_labels or len(unknown) >= MOST_ROWS / 2
+    if not is_recoded:
         return None
-    is_other_kind = set(map(_kind_of, distinct)).isdisjoint(map(_kind_of, known))
-    are_many = len(values) >= (_FEWEST_ROWS if count <= _FEW_LABELS else _ROWS_FOR_MANY_LABELS)
-    if is_fold:
-        are_many = are_many and 2 <= count <= min(len(distinct), _FEW_LABELS)
-    if not (is_other_kind or are_many):
-        return None
+    how_many = "No" if len(unknown) == rows else "Hardly any"
     return (
-        f"No value of {name!r} is a category that the model knows, so the column tells it nothing. "
-        f"It has {listing(distinct[:3])}, where training had {listing(known[:3])}."
+        f"{how_many} value of {name!r} is a category that the model knows. It has "
+        f"{listing(distinct[:3])}, where training had {listing(labels[:3])}."
     )

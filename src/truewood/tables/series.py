@@ -46,6 +46,8 @@ def from_objects(values: list[Any]) -> pl.Series:
         return pl.Series(values, dtype=pl.String)
     if any(issubclass(kind, dict | list | set | np.ndarray | complex) for kind in kinds):
         return pl.Series(values, dtype=pl.Object)
+    if kinds & {np.datetime64, np.timedelta64}:
+        return from_objects([_as_python_time(value) for value in values])
     if all(issubclass(kind, datetime.datetime) for kind in kinds):
         return _from_timestamps(values)
     for family in numbers.Number | np.bool_, datetime.date, datetime.timedelta, datetime.time:
@@ -58,10 +60,22 @@ def from_objects(values: list[Any]) -> pl.Series:
     )
 
 
+def _as_python_time(value: Any) -> Any:
+    """NumPy's timestamp or duration as Python's, in any unit; and any other value as it is."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return value.astype(f"{value.dtype.kind}8[us]").item()
+    return value
+
+
+def _zone_name(zone: Any) -> str | None:
+    """The name of a zone from `zoneinfo` or pytz; or None for a bare offset."""
+    return getattr(zone, "key", None) or getattr(zone, "zone", None)
+
+
 def _from_timestamps(values: list[Any]) -> pl.Series:
     """Python's datetimes and None, with their local clock if all have an offset."""
-    offsets = [value.tzinfo for value in values if value is not None]
-    if not all(isinstance(offset, datetime.timezone) for offset in offsets):
+    zones = [value.tzinfo for value in values if value is not None]
+    if any(zone is None for zone in zones) or _zone_name(zones[0]):
         return pl.Series(values, strict=False)
     local = [value and value.replace(tzinfo=None) for value in values]
     utc = [value and value.astimezone(datetime.UTC).replace(tzinfo=None) for value in values]
@@ -101,8 +115,7 @@ def from_pandas(series: Any) -> pl.Series:
 def _from_pandas_zoned(series: Any) -> pl.Series:
     """Timestamps with a named zone or a fixed offset, as the same instants on the same clock."""
     utc = from_vector(series.dt.tz_convert(None).to_numpy())
-    zone = series.dtype.tz
-    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+    name = _zone_name(series.dtype.tz)
     if name:
         return in_zone(utc, name)
     return with_local_zone(utc, from_vector(series.dt.tz_localize(None).to_numpy()))
@@ -140,6 +153,8 @@ def as_series(values: Any) -> pl.Series:
     if isinstance(native := nw.from_native(values, series_only=True, pass_through=True), nw.Series):
         require_threads()
         return native.to_polars()
+    if np.ma.isMaskedArray(values):
+        values = values.tolist()
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if array.ndim != 1:
         raise InputError(f"Expected one value per row, but got an array of shape {array.shape}.")

@@ -16,13 +16,10 @@ from truewood.text.blanks import spells_blank, values_of
 from truewood.text.columns import DATE, Typed
 
 _ROWS_SAMPLED = 200
-_NEARLY_ALL = 0.95
+_MOST = 0.5
 _FEWEST_ROWS_PER_CODE = 5
 _MOST_LABELS = 10
 """So few different values, each of which recurs, do as well as categories."""
-_VALUE = re.compile(
-    "|".join([numbers.SHAPE_WITH_ANY_UNIT, dates.SHAPE, dates.TIME_SHAPE, durations.SHAPE])
-)
 _DIGIT, _WHOLE_NUMBER = re.compile(r"\d"), re.compile(r"-?\d+(\.0)?")
 _BLANKS_OF_ASTYPE = ("", "nan", "None", "<NA>")
 """What `astype(str)` makes of a missing value. Any other mark was in the file."""
@@ -36,14 +33,14 @@ def _look_like_values(series: pl.Series, least_fraction: float) -> bool:
     if not _DIGIT.search("".join(sample)):
         return False
     values = [value.strip() for value in sample if not spells_blank(value)]
-    misfits = (value for value in values if not _VALUE.match(value))
+    misfits = (value for value in values if not columns.may_be_value(value))
     allowed = int((1 - least_fraction) * len(values))
     return next(itertools.islice(misfits, allowed, None), None) is None
 
 
 def _may_spell_values(series: pl.Series) -> bool:
     """Whether a column of plain text seems to hold amounts or dates, rather than labels."""
-    if not _look_like_values(series, _NEARLY_ALL):
+    if not _look_like_values(series, columns.NEARLY_ALL):
         return False
     present = series.drop_nulls()
     distinct = present.unique().to_list()
@@ -65,24 +62,21 @@ def _are_like_keys(digits: list[str]) -> bool:
     return max(whole) - min(whole) < 2 * len(whole)
 
 
-def _report_digits_as_categories(name: str, series: pl.Series) -> None:
-    """Point out whole numbers of which few recur. If they are amounts, the model loses them."""
-    if series.dtype != pl.String:
-        return
-    first = series.head(_MOST_LABELS).drop_nulls().to_list()
-    if not first or not all(map(_WHOLE_NUMBER.fullmatch, first)):
+def _report_values_as_categories(name: str, series: pl.Series) -> None:
+    """Point out what looks like numbers or dates and seldom recurs, which the model loses."""
+    if not _look_like_values(series, _MOST):
         return
     if series.n_unique() > max(_MOST_LABELS, len(series) / _FEWEST_ROWS_PER_CODE):
         announce_once(
-            f"Column {name!r} holds whole numbers as text, which were taken as categories. If they "
-            "are amounts, convert the column; if not, give it a categorical type."
+            f"Column {name!r} is text that looks like numbers or dates, but was taken as "
+            "categories. If it holds values, convert it; if labels, give it a categorical type."
         )
 
 
 def as_categories(series: pl.Series) -> pl.Series:
     """A column of labels, in a type that no estimator will take for numbers or dates."""
     # A fold of a column may look more like numbers than the whole does.
-    return series.cast(pl.Categorical) if _look_like_values(series, 0.5) else series
+    return series.cast(pl.Categorical) if _look_like_values(series, _MOST) else series
 
 
 def _without_strays(text: pl.Series, form: str) -> pl.Series:
@@ -109,12 +103,12 @@ def _report_strays(text: pl.Series, values: pl.Series) -> None:
 def typed_for_training(name: str, series: pl.Series) -> Typed | None:
     """A training column of text as the values that it spells, or None if it holds categories."""
     if not _may_spell_values(series):
-        _report_digits_as_categories(name, series)
+        _report_values_as_categories(name, series)
         return None
     text = series.alias(name)
     try:
         typed = columns.as_values(text)
-        if typed is None and (kind := columns.resembled_kind(text)):
+        if typed is None and (kind := columns.resembled_kind(text)) in (DATE, numbers.NUMBER):
             values = values_of(text)
             fits = (
                 values.str.contains(dates.SHAPE)
@@ -127,7 +121,9 @@ def typed_for_training(name: str, series: pl.Series) -> Typed | None:
         raise InputError(
             f"{cause}. Convert the column, or give it a categorical type if it holds labels."
         ) from None
-    if typed is not None:
+    if typed is None:
+        _report_values_as_categories(name, series)
+    else:
         _report_strays(text, typed.values)
     return typed
 

@@ -1,12 +1,14 @@
 """Give a column of text its type: afresh, or by the format that it had in training."""
 
+import functools
+import re
 import shlex
 from typing import NamedTuple
 
 import polars as pl
 
 from truewood.errors import InputError, listing
-from truewood.text import dates, durations, labels, numbers
+from truewood.text import dates, durations, labels, numbers, units
 from truewood.text.blanks import GLANCE, glance_at, stripped, values_of
 from truewood.text.dates import TIME
 from truewood.text.durations import DURATION
@@ -18,7 +20,10 @@ TEXT, LABEL, BOOLEAN, DATE = "text", "label", "boolean", "date"
 ANY_NUMBER = Notation().form
 
 _UNKNOWN = Locale()
-_NEARLY_ALL = 0.95
+NEARLY_ALL = 0.95
+_VALUES_TRIED_FIRST = 20
+_DIGIT = re.compile(r"\d")
+_TIME_OR_DATE = re.compile(f"{dates.SHAPE}|{dates.TIME_SHAPE}|{durations.SHAPE}")
 
 
 class Typed(NamedTuple):
@@ -34,9 +39,10 @@ def kind_of(form: str) -> str:
     return DATE if "%" in form[:1] else form.partition(" ")[0]
 
 
-def _as_numbers(values: pl.Series, locale: Locale, known: str = ANY_NUMBER) -> Typed | None:
-    trained = Notation.of(known)
-    readings = numbers.readings(values, any_unit=bool(trained.unit))
+def _as_numbers(values: pl.Series, locale: Locale, known: str | None = None) -> Typed | None:
+    """The values as numbers, if they all are. `known` is their format in training, if any."""
+    trained = Notation.of(known or ANY_NUMBER)
+    readings = numbers.readings(values, any_unit=known is not None)
     if not readings:
         return None
     notation = locale.notation(values, readings, trained)
@@ -73,8 +79,32 @@ def _as_times(values: pl.Series) -> Typed | None:
 
 
 def _as_durations(values: pl.Series) -> Typed | None:
-    parsed = durations.parse(values)
-    return Typed(parsed, DURATION) if parsed.count() == values.count() else None
+    parsed = durations.parse_whole(values)
+    return None if parsed is None else Typed(parsed, DURATION)
+
+
+def _guess_dates(values: pl.Series, locale: Locale) -> Typed | None:
+    """Dates in a column of unknown kind, with a notice if their years are in doubt."""
+    found = _as_dates(values, locale)
+    if found is None or "%y" not in found.form:
+        return found
+    settle = (
+        dates.as_months_or_days if found.form == dates.SHORT_MONTH else dates.in_likeliest_century
+    )
+    settled, notice = settle(found.values)
+    return None if settled is None else Typed(settled, found.form, notice)
+
+
+def _guess_durations(values: pl.Series) -> Typed | None:
+    """Durations in a column of unknown kind, with a notice if their unit is in doubt."""
+    found = _as_durations(values) if durations.are_unmistakable(values) else None
+    if found is None or not durations.may_be_minutes(values):
+        return found
+    notice = (
+        f"The values of {values.name!r}, such as 45:30, were read as hours and "
+        "minutes. If they are minutes and seconds, write later tables in the same way."
+    )
+    return found._replace(notice=notice)
 
 
 def as_classes(cells: pl.Series) -> Typed:
@@ -103,16 +133,13 @@ def as_values(cells: pl.Series, locale: Locale = _UNKNOWN) -> Typed | None:
             return _with_merging_notice(found, glance)
     if _as_booleans(glance):
         return _as_booleans(values_of(cells))
-    if glance.str.contains(dates.SHAPE).all() and (found := _as_dates(values_of(cells), locale)):
-        if "%y" not in found.form:
-            return found
-        values, notice = dates.in_likeliest_century(found.values)
-        return Typed(values, found.form, notice)
+    are_dates = glance.str.contains(dates.SHAPE).all() and not dates.are_seasons(glance)
+    if are_dates and (found := _guess_dates(values_of(cells), locale)):
+        return found
     if glance.str.contains(dates.TIME_SHAPE).all() and (found := _as_times(values_of(cells))):
         return found
     if glance.str.contains(durations.SHAPE).all():
-        parsed = durations.parse_unannounced(values_of(cells))
-        return None if parsed is None else Typed(parsed, DURATION)
+        return _guess_durations(values_of(cells))
     return None
 
 
@@ -131,12 +158,16 @@ def spells_numbers(cells: pl.Series) -> bool:
     )
 
 
-def _check_unit(name: str, unit: str, trained: str) -> None:
-    """Refuse numbers in another unit than they had in training."""
-    if unit and trained and not numbers.is_same_unit(unit, trained):
-        raise InputError(f"Column {name!r} was in {trained} in training, not in {unit}.")
-    if numbers.is_multiplier(unit) and not trained:
-        raise InputError(f"Column {name!r} held plain numbers in training, not numbers in {unit}.")
+def _as_trained_numbers(values: pl.Series, locale: Locale, known: str) -> Typed | None:
+    """The values as numbers, which must not be in another unit than they had in training."""
+    found = _as_numbers(values, locale, known)
+    unit, trained = unit_of(found.form) if found else "", unit_of(known)
+    if unit and not trained:
+        # Training may have had the column from `read_table`, which would have taken this unit off.
+        return found if numbers.readings(values) else None
+    if unit and not units.is_same_unit(unit, trained):
+        raise InputError(f"Column {values.name!r} was in {trained} in training, not in {unit}.")
+    return found
 
 
 def _read_numbers(cells: pl.Series, form: str, locale: Locale) -> Typed | None:
@@ -149,15 +180,12 @@ def _read_numbers(cells: pl.Series, form: str, locale: Locale) -> Typed | None:
         if truths and None not in truths.values():
             return Typed(values.replace_strict(truths, return_dtype=pl.Boolean), BOOLEAN)
     known = ANY_NUMBER if form == BOOLEAN else form
-    found = _as_numbers(values, locale, known) or _as_booleans(values) or _as_times(values)
+    found = _as_trained_numbers(values, locale, known) or _as_booleans(values) or _as_times(values)
     if found is None:
         # A column that is known to hold numbers holds no codes: its 007 is 7.
-        found = _as_numbers(values.str.replace(r"^0+(\d)", "$1"), locale, known)
-    if found is None:
-        parsed = durations.parse_unannounced(values)
-        return None if parsed is None else Typed(parsed, DURATION)
-    if kind_of(found.form) == NUMBER:
-        _check_unit(cells.name, Notation.of(found.form).unit, Notation.of(known).unit)
+        found = _as_trained_numbers(values.str.replace(r"^0+(\d)", "$1"), locale, known)
+    if found is None and durations.are_unmistakable(values):
+        return _as_durations(values)
     return found
 
 
@@ -182,6 +210,7 @@ def read_as(cells: pl.Series, form: str, locale: Locale = _UNKNOWN, first_row: i
     )
 
 
+@functools.lru_cache
 def unit_of(form: str | None) -> str:
     """The unit in a format of numbers; or nothing."""
     return Notation.of(form).unit if form and kind_of(form) == NUMBER else ""
@@ -206,38 +235,58 @@ def on_trained_scale(values: pl.Series, trained: str | None) -> pl.Series:
         )
     if not is_time:
         return values
-    unit = unit_of(trained).lower()
-    if unit not in durations.SECONDS_PER_UNIT:
+    unit = unit_of(trained)
+    seconds = units.seconds_in(unit)
+    if seconds is None:
         raise InputError(
-            f"Column {values.name!r} held plain numbers in training, but now holds times such as "
-            f"{values.drop_nulls()[0]}. Give them as numbers, in the unit of training."
+            f"Column {values.name!r} held {f'numbers in {unit}' if unit else 'plain numbers'} in "
+            f"training, but now holds times such as {values.drop_nulls()[0]}. Give them as it did."
         )
     microseconds = values.cast(pl.Duration("us")).to_physical().to_numpy()
-    return pl.Series(values.name, microseconds / (1e6 * durations.SECONDS_PER_UNIT[unit]))
+    return pl.Series(values.name, microseconds / (1e6 * seconds))
+
+
+def may_be_value(text: str) -> bool:
+    """Whether one value is shaped like a number, a date, a time or a duration."""
+    return bool(_DIGIT.search(text)) and bool(
+        numbers.may_be_number(text) or _TIME_OR_DATE.match(text)
+    )
 
 
 def resembled_kind(cells: pl.Series) -> str | None:
-    """NUMBER or DATE, if nearly all of a column that was kept as text looks like one."""
+    """DATE, NUMBER or DURATION, if nearly all of a column that was kept as text looks like one."""
     values = values_of(cells.head(50 * GLANCE)).drop_nulls()
-    if 2 * values.str.contains(r"\d").sum() <= len(values):
+    sample = values.gather_every(1 + len(values) // _VALUES_TRIED_FIRST).to_list()
+    if 2 * sum(map(may_be_value, sample)) <= len(sample):
         return None
-    shapes = {DATE: values.str.contains(dates.SHAPE), NUMBER: numbers.looks_like_number(values)}
-    found = [kind for kind, fits in shapes.items() if fits.sum() > _NEARLY_ALL * len(values)]
-    return found[0] if found and not numbers.has_codes(values) else None
+    if values.str.contains(numbers.CODE).any():
+        return None
+    least = NEARLY_ALL * len(values)
+    shapes = {
+        DATE: values.str.contains(dates.SHAPE) & (not dates.are_seasons(values)),
+        NUMBER: numbers.looks_like_number(values),
+        DURATION: values.str.contains(r"^\d+(:\d\d){1,2}$"),
+    }
+    return next((kind for kind, fits in shapes.items() if fits.sum() > least), None)
 
 
 def first_misfit(cells: pl.Series, kind: str | None = None, first_row: int = 1) -> str:
-    """Name the first value that does not fit the format which fits most of the others."""
+    """Name the value of `first_misfit_row`, counting rows from `first_row`."""
+    row = first_misfit_row(cells, kind)
+    return f"{cells[row]!r} in row {row + first_row:,}"
+
+
+def first_misfit_row(cells: pl.Series, kind: str | None) -> int:
+    """Find the first value that does not fit the format which fits most of the others."""
     values = values_of(cells)
     if (kind := kind or resembled_kind(cells)) == DATE:
         wrong = dates.misfits(values)
     elif kind == TIME:
         wrong = dates.parse_times(values).is_null() & values.is_not_null()
     elif kind == DURATION:
-        wrong = durations.parse(values).is_null() & values.is_not_null()
+        wrong = durations.misfits(values, durations.parse(values))
     elif kind == BOOLEAN:
         wrong = ~values.str.to_lowercase().is_in(["true", "false"])
     else:
         wrong = numbers.misfits(values) | values.str.contains(numbers.CODE)
-    row = wrong.arg_max() or 0
-    return f"{cells[row]!r} in row {row + first_row:,}"
+    return wrong.arg_max() or 0

@@ -3,6 +3,7 @@
 import datetime
 import itertools
 import re
+import shlex
 
 import polars as pl
 
@@ -24,7 +25,19 @@ _NAMED_MONTHS = ["%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%d %B %y", "%B %d, %Y", "%
 _YEAR_LAST = [
     f"{a}{s}{b}{s}{y}" for s in "/-." for y in ("%Y", "%y") for a, b in (("%d", "%m"), ("%m", "%d"))
 ]
-_MONTHS = ["%B-%Y", "%B %Y", "%B/%Y", "%B-%y", "%m/%Y", "%m-%Y", "%Y/%m", "%Y-%B", "%Y %B", "%YM%m"]
+SHORT_MONTH = "%B-%y"
+_MONTHS = [
+    "%B-%Y",
+    "%B %Y",
+    "%B/%Y",
+    SHORT_MONTH,
+    "%m/%Y",
+    "%m-%Y",
+    "%Y/%m",
+    "%Y-%B",
+    "%Y %B",
+    "%YM%m",
+]
 _QUARTERS = ["%YQ%q", "%Y-Q%q", "%Y Q%q", "Q%q %Y", "Q%q-%Y"]
 _PATTERNS = _YEAR_FIRST + _NAMED_MONTHS + _YEAR_LAST + _MONTHS + _QUARTERS
 _FIRST_MONTHS_OF_QUARTERS = {"Q1": "Q01", "Q2": "Q04", "Q3": "Q07", "Q4": "Q10"}
@@ -134,6 +147,33 @@ def readings(values: pl.Series, order: str | None) -> dict[str, pl.Series]:
             other for other in itertools.islice(fitting, 1) if not other[1].equals(found[0][1])
         ]
     return dict(found)
+
+
+def are_seasons(values: pl.Series) -> bool:
+    """Whether values such as 2010/11 and 2011/12 are pairs of years, and not months."""
+    pairs = [re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", own) for own in set(values.to_list())]
+    return len(pairs) > 1 and all(own and (int(own[1]) + 1) % 100 == int(own[2]) for own in pairs)
+
+
+def as_months_or_days(dates: pl.Series) -> tuple[pl.Series | None, str | None]:
+    """Dates that were read from values such as Dec-19, which may be a month or the 19th of one.
+
+    Returns
+    -------
+    dates : Series or None
+        None if the numbers are like days: none passes 31, yet some would be years to come.
+    notice : str or None
+        If they could be either.
+    """
+    years = set((dates.dt.year() % 100).drop_nulls())
+    if not years <= set(range(1, 32)):
+        return in_likeliest_century(dates)
+    if min(years) < 10 and 2000 + max(years) > datetime.date.today().year:
+        return None, None
+    return dates, (
+        f"The values of {dates.name!r}, such as Dec-19, were read as a month and a year. If they "
+        f"are a month and a day, give --as-text {shlex.quote(dates.name)}."
+    )
 
 
 def ending_in(dates: pl.Series, last_year: int) -> pl.Series:

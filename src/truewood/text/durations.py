@@ -2,20 +2,9 @@
 
 import polars as pl
 
+from truewood.text.units import seconds_in
+
 DURATION = "duration"
-SECONDS_PER_UNIT = {
-    "weeks": 604_800,
-    "days": 86_400,
-    "hours": 3600,
-    "hrs": 3600,
-    "hr": 3600,
-    "h": 3600,
-    "minutes": 60,
-    "min": 60,
-    "seconds": 1,
-    "sec": 1,
-    "s": 1,
-}
 
 _AMOUNT = r"\d{1,9}(?:\.\d+)?"
 _CLOCK = r"(?P<hours>\d{1,9}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
@@ -41,7 +30,7 @@ def _seconds(values: pl.Series, pattern: str) -> pl.Series:
     """The seconds in each value that fits the pattern, and null for the others."""
     parts = values.str.extract_groups(pattern).struct.unnest()
     units = [name for name in parts.columns if name != "sign"]
-    amounts = [pl.col(unit).cast(pl.Float64) * SECONDS_PER_UNIT[unit] for unit in units]
+    amounts = [pl.col(unit).cast(pl.Float64) * seconds_in(unit) for unit in units]
     seconds: pl.Expr = pl.when(pl.any_horizontal(pl.col(units).is_not_null())).then(
         pl.sum_horizontal(amounts)
     )
@@ -65,13 +54,26 @@ def parse(values: pl.Series) -> pl.Series:
     return from_seconds(seconds)
 
 
-def parse_unannounced(values: pl.Series) -> pl.Series | None:
-    """The durations in a column of unknown kind, if it can hold nothing else."""
-    if not values.str.contains(_UNMISTAKABLE).any():
-        return None
-    colons = values.str.count_matches(":")
-    if (colons == 1).any() and (colons == 2).any():
-        # A race time of 45:30 beside one of 1:02:03 is in minutes, but need not be.
-        return None
+def parse_whole(values: pl.Series) -> pl.Series | None:
+    """The durations, if all the values are, and none is in doubt."""
     parsed = parse(values)
-    return parsed if parsed.count() == values.count() else None
+    return (
+        parsed if parsed.count() == values.count() and not misfits(values, parsed).any() else None
+    )
+
+
+def misfits(values: pl.Series, parsed: pl.Series) -> pl.Series:
+    """Which values are no durations; or have two parts where others have three, since a race time
+    of 45:30 beside one of 1:02:03 is in minutes, but need not be."""
+    colons = values.str.count_matches(":").fill_null(0)
+    return (parsed.is_null() & values.is_not_null()) | ((colons == 1) & (colons == 2).any())
+
+
+def are_unmistakable(values: pl.Series) -> bool:
+    """Whether some of a column's values could be nothing but durations."""
+    return bool(values.str.contains(_UNMISTAKABLE).any())
+
+
+def may_be_minutes(values: pl.Series) -> bool:
+    """Whether all the values, such as 45:30, could as well be minutes and seconds."""
+    return bool(values.str.contains(r"^[0-5]?\d:\d\d$").all())

@@ -19,6 +19,7 @@ _KEY_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|uuid|guid|hash|token))$|[a-z](Id|
 _FEWEST_KEYS, _ROWS_TO_TELL_KEYS = 20, 100_000
 _SHORT_CODE = re.compile(r"..?|\S*\d\S*")
 _MOST_MISTYPED_CODES = 8
+_FEWEST_TO_QUOTE = 3
 _HARD_SPACES: dict[Any, str] = {"\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
 _AS_SPACES = str.maketrans(_HARD_SPACES)
 _TRUTHS = {
@@ -76,11 +77,14 @@ def _case_matters(keys: Collection[str]) -> bool:
 
 
 def _notice(name: str, families: list[list[str]]) -> str:
+    """Name the first of some families of spellings; or none, if they are not to be quoted."""
+    remedy = f"To keep spellings apart, give --as-text {shlex.quote(name)}."
+    if not families:
+        return f"In {name!r}, some rare labels that differ only in spelling were merged. {remedy}"
     (kept, *others), more = families[0], len(families) - 1
     return (
         f"In {name!r}, {listing(others)} {'were' if len(others) > 1 else 'was'} read as {kept!r}"
-        f"{f', and likewise for {more:,} more' * bool(more)}. To keep spellings apart, give "
-        f"--as-text {shlex.quote(name)}."
+        f"{f', and likewise for {more:,} more' if more else ''}. {remedy}"
     )
 
 
@@ -101,7 +105,9 @@ def merged(cells: pl.Series, *, compose: bool) -> tuple[pl.Series, bool, str | N
         sorted(own, key=lambda label: (-counts[label], label)) for own in rivals.values()
     )
     changes: dict[str, str | None] = {other: kept for kept, *others in families for other in others}
-    return _respelled(cells, changes), True, _notice(cells.name, families)
+    # The notice may be saved with a model, which must hold no infrequent label.
+    frequent = [own for own in families if sum(counts[label] for label in own) >= _FEWEST_TO_QUOTE]
+    return _respelled(cells, changes), True, _notice(cells.name, frequent)
 
 
 class Speller:

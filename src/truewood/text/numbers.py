@@ -1,45 +1,43 @@
 """Numbers, with the marks and units that people write in and around them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import polars as pl
 
 from truewood.text.blanks import GLANCE
+from truewood.text.units import (
+    AMBIGUOUS_MULTIPLIER,
+    ANY_UNIT,
+    EXPONENTS,
+    KNOWN_UNIT,
+    MONEY,
+    is_same_unit,
+)
 
 NUMBER = "number"
 CODE = r"^0\d+$"
 """A leading zero marks a code, such as a postcode, whose spelling is part of its value."""
-_POINTED_CODE = r"^0\d+\.\d+$"
+_POINTED_CODE = r"^0\d+\.\d\d?$"
 
-_MONEY = (
-    r"(?:US|[ACR])?\$|[€£¥₹₽₩₴₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|PLN|SEK|NOK|DKK|RUB|Rs\.?|Rp\.?"
-)
-_MEASURES = (
-    r"%|‰|°[CF]?|kr|zł|Kč|[kmμ]?g|lbs?|oz|[kcmμn]m[23]?|m[23]|ft|sq ?ft|mi|ml|cc|km/h|m/s"
-    r"|mph|mpg|kmpl|b?hp|rpm|[kM]Wh?|[kMG]?Hz|[hk]Pa|psi|kcal|[KMGT]B|ms|sec|min|hrs?"
-    r"|(?:second|minute|hour|day|week|month|year)s"
-)
-UNIT = f"{_MONEY}|{_MEASURES}| [mlLhsVWK]"
-"""The units that are known by name. One letter could be part of a label, so it needs a space."""
-_ANY_UNIT = rf"{UNIT}|[^\W\d_](?:[^\W\d_]|[ /.]){{0,14}}[23]?"
 _FEWEST_AMOUNTS = 11
-"""Any other word is a unit after this many different numbers. `2 Valve` and `3B` are labels."""
+"""Any word is a unit, and a letter a multiplier, after this many different numbers. With fewer,
+such as `2 Valve` and `4K`, they are labels."""
 _MOST_MIXED_UNITS = 3
-_MULTIPLIER = re.compile(r"[kMB]|(?i:mn|bn|mio|cr|thousands?|[mb]illions?|lakhs?|crores?)")
 
 
 def _shape(unit: str) -> str:
     """A pattern for a number with its sign, its marks and a unit."""
     return (
-        rf"^(?P<open>\()?(?P<sign>[-+])? ?(?P<before>{_MONEY})? ?"
+        rf"^(?P<open>\()?(?P<sign>[-+])? ?(?P<before>{MONEY})? ?"
         rf"(?P<body>[-+]?[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][-+]?\d+)?) ?"
         rf"(?P<after>{unit})?(?P<close>\))?$"
     )
 
 
-SHAPE, SHAPE_WITH_ANY_UNIT = _shape(UNIT), _shape(_ANY_UNIT)
+SHAPE, SHAPE_WITH_ANY_UNIT = _shape(KNOWN_UNIT), _shape(ANY_UNIT)
 _PLAIN_SIGNS = {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 _OTHER_MARK = {".": ",", ",": "."}
 _EXAMPLES = {
@@ -85,13 +83,14 @@ def plain(values: pl.Series) -> pl.Series:
 
 def has_codes(values: pl.Series) -> bool:
     """Whether some value has a leading zero. Amounts that are padded with zeros, as in 07.50, all
-    have as many decimals; codes such as 007.1 and 038.11 do not."""
+    have as many decimals; codes such as 007.1 and 038.11 have one or two."""
     with_zero = values.filter(values.str.starts_with("0"))
     if with_zero.str.contains(CODE).any():
         return True
     if not with_zero.str.contains(_POINTED_CODE).any():
         return False
-    return values.str.extract(r"\.(\d+)").drop_nulls().str.len_bytes().n_unique() > 1
+    decimals = values.str.extract(r"\.(\d+)").drop_nulls().str.len_bytes().unique()
+    return set(decimals) == {1, 2} and not values.str.starts_with("-").any()
 
 
 def merged_spellings(values: Iterable[str]) -> list[str]:
@@ -116,16 +115,30 @@ def _pattern(decimal: str) -> str:
     return rf"^[-+]?({whole})({mark}\d+)?([eE][-+]?\d+)?$"
 
 
+def may_be_number(value: str) -> bool:
+    """Whether one value is shaped like a number with any unit. For a few, this is the quick way."""
+    tidy = unicodedata.normalize("NFKC", value).translate(str.maketrans(_PLAIN_SIGNS))
+    return bool(re.match(SHAPE_WITH_ANY_UNIT, tidy))
+
+
 def _taken_apart(values: pl.Series) -> pl.DataFrame:
-    """Each value's `figure`, with its sign, and its `unit`. A misfit has no figure."""
+    """Each value's `figure`, with its sign and any multiplier as an exponent; its `unit`; and
+    whether it `is_multiplied`. A misfit has no figure."""
     tidy = values.str.normalize("NFKC").str.replace_many(_PLAIN_SIGNS)
-    parts = tidy.str.extract_groups(SHAPE_WITH_ANY_UNIT).struct.unnest()
+    parts = tidy.str.extract_groups(SHAPE_WITH_ANY_UNIT).struct.unnest().with_columns(text=tidy)
     # Accountants put a loss in brackets.
     sign = pl.when(pl.col("open").is_not_null()).then(pl.lit("-")).otherwise("sign").fill_null("")
     is_balanced = pl.col("open").is_null() == pl.col("close").is_null()
+    before, after = pl.col("before"), pl.col("after").str.strip_chars()
+    exponent = pl.when(
+        before.is_not_null() | ~pl.col("text").str.contains(AMBIGUOUS_MULTIPLIER)
+    ).then(after.str.to_lowercase().replace_strict(EXPONENTS, default=None))
+    repeats_currency = before.is_not_null() & after.str.contains(f"^({MONEY})$")
+    measure = pl.when(exponent.is_null() & ~repeats_currency).then(after)
     return parts.select(
-        figure=pl.when(is_balanced).then(sign + pl.col("body")),
-        unit=pl.coalesce("before", "after").str.strip_chars(),
+        figure=pl.when(is_balanced).then(sign + pl.col("body") + exponent.fill_null("")),
+        unit=pl.concat_str(before, measure, ignore_nulls=True).replace("", None),
+        is_multiplied=exponent.is_not_null(),
     )
 
 
@@ -135,49 +148,42 @@ def _read_with(figures: pl.Series, decimal: str) -> pl.Series:
     return plain(fitting.str.replace_many(marks))
 
 
-def is_same_unit(first: str, second: str) -> bool:
-    """Whether two units differ only in how they were typed: `cc` and `CC`, or `km` and `kms`."""
-    return _unit_key(first) == _unit_key(second)
-
-
-def is_multiplier(unit: str) -> bool:
-    """Whether a unit, such as `k`, stands for some zeros."""
-    return bool(_MULTIPLIER.fullmatch(unit))
-
-
-def _is_code_letter(unit: str) -> bool:
-    """Whether what follows a number is likelier to be part of a code, as in 12A, than a unit."""
-    return len(unit) == 1 and not is_multiplier(unit)
-
-
-def _unit_key(unit: str) -> str:
-    """A unit without its case, spaces, points or plural."""
-    key = re.sub(r"[ .]", "", unit).lower()
-    return key.removesuffix("s") if len(key) > 2 else key
-
-
-def _is_named_unit(unit: str, values: pl.Series) -> bool:
+def _is_known_unit(unit: str, values: pl.Series) -> bool:
     """Whether the values' unit is one that is known by name, in any case."""
     if len(unit) > 1:
-        return bool(re.fullmatch(UNIT, unit) or re.fullmatch(UNIT, unit.lower()))
-    return _all_match(values.str.normalize("NFKC").str.replace_many(_PLAIN_SIGNS), SHAPE)
+        return bool(re.fullmatch(KNOWN_UNIT, unit) or re.fullmatch(KNOWN_UNIT, unit.lower()))
+    is_spaced = values.str.contains(rf"\s{re.escape(unit)}\)?$").any()
+    return bool(re.fullmatch(KNOWN_UNIT, f" {unit}" if is_spaced and unit.isalpha() else unit))
+
+
+def _are_surely_amounts(values: pl.Series, parts: pl.DataFrame, unit: str) -> bool:
+    """Whether numbers with the same `unit`, or none, are amounts and not labels such as `3B`."""
+    figures, units, is_multiplied = parts
+    if unit and _is_known_unit(unit, values):
+        return True
+    if not unit and not is_multiplied.any():
+        return True
+    # One letter is likelier to be part of a code, and a word that only some have is no unit.
+    is_on_all = figures.filter(units.is_null()).str.contains(r"^[0.,]+$").all()
+    if unit and (len(unit) == 1 or not is_on_all):
+        return False
+    return figures.drop_nulls().n_unique() >= _FEWEST_AMOUNTS
 
 
 def _marked_readings(values: pl.Series, *, any_unit: bool) -> dict[Notation, pl.Series]:
-    figures, units = _taken_apart(values)
-    spellings = units.drop_nulls().unique(maintain_order=True).to_list()
+    """`readings` for values that have more than digits, a sign and a point."""
+    if not all(map(may_be_number, values.head(3).drop_nulls().to_list())):
+        return {}
+    parts = _taken_apart(values)
+    figures = parts["figure"]
+    spellings = parts["unit"].drop_nulls().unique(maintain_order=True).to_list()
     unit = spellings[0] if spellings else ""
     if figures.count() < values.count() or has_codes(figures):
         return {}
     if not all(is_same_unit(unit, other) for other in spellings):
         return {}
-    if unit and not any_unit and not _is_named_unit(unit, values):
-        # Such a word may be a multiplier, as in 500, 2k and 10k, unless every amount has it.
-        is_on_all = figures.filter(units.is_null()).str.contains(r"^[0.,]+$").all()
-        if _is_code_letter(unit) or not is_on_all:
-            return {}
-        if figures.drop_nulls().n_unique() < _FEWEST_AMOUNTS:
-            return {}
+    if not (any_unit or _are_surely_amounts(values, parts, unit)):
+        return {}
     shown = [mark for mark in ".," if figures.str.contains(mark, literal=True).any()]
     every = {
         Notation(mark if shown else "", _OTHER_MARK[mark] in shown, unit): _read_with(figures, mark)
@@ -193,7 +199,8 @@ def _marked_readings(values: pl.Series, *, any_unit: bool) -> dict[Notation, pl.
 def readings(values: pl.Series, *, any_unit: bool = False) -> dict[Notation, pl.Series]:
     """The numbers under each notation that fits all the values. `1,234` alone fits two.
 
-    With `any_unit`, a word that all the values share is a unit, however few they are.
+    With `any_unit`, a word that all the values share is a unit, however few they are. That is for
+    a glance at part of a column, and for a column that is known to hold amounts.
     """
     numbers = plain(values)
     if numbers.count() < values.count():
@@ -210,21 +217,19 @@ def readings(values: pl.Series, *, any_unit: bool = False) -> dict[Notation, pl.
 def looks_like_number(values: pl.Series) -> pl.Series:
     """For each value, whether it is a number. In a column of many amounts with a few different
     words after them, as in `23 kmpl` and `17 km/kg`, those words count as units."""
-    figures, units = _taken_apart(values)
+    figures, units, is_multiplied = _taken_apart(values)
     spellings = units.drop_nulls().unique().to_list()
-    has_units = (
-        2 * units.count() > values.count()
-        and len(spellings) <= _MOST_MIXED_UNITS
-        and not any(map(_is_code_letter, spellings))
-        and figures.drop_nulls().n_unique() >= _FEWEST_AMOUNTS
-    )
-    fits = figures.is_not_null() if has_units else values.str.contains(SHAPE)
+    are_many = figures.drop_nulls().n_unique() >= _FEWEST_AMOUNTS
+    fits = values.str.contains(SHAPE) | (is_multiplied & are_many)
+    has_units = 2 * units.count() > values.count() and len(spellings) <= _MOST_MIXED_UNITS
+    if are_many and has_units and min(map(len, spellings)) > 1:
+        fits = figures.is_not_null()
     return fits & ~values.str.contains(CODE)
 
 
 def misfits(values: pl.Series) -> pl.Series:
     """Which values do not fit the notation and the unit that fit most."""
-    figures, units = _taken_apart(values)
+    figures, units, _ = _taken_apart(values)
     best = max(plain(values), *(_read_with(figures, mark) for mark in ".,"), key=pl.Series.count)
     wrong = best.is_null() & values.is_not_null()
     if 2 * units.count() > values.count():
@@ -233,4 +238,6 @@ def misfits(values: pl.Series) -> pl.Series:
         wrong |= units.is_in(others).fill_null(False)
     elif not wrong.any():
         wrong = units.is_not_null()
+    if not wrong.any():
+        wrong = values.str.contains(f"{CODE}|{_POINTED_CODE}").fill_null(False)
     return wrong

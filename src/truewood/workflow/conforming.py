@@ -6,19 +6,19 @@ from typing import Any
 
 import polars as pl
 
-from truewood.errors import InputError, listing
+from truewood.errors import InputError
 from truewood.notices import announce
 from truewood.reading.cells import Cells, read_batches
 from truewood.reading.names import namesakes
 from truewood.reading.options import Dialect
 from truewood.reading.sources import WORKBOOK
+from truewood.tables import recoding
 from truewood.tables.categories import CategoryColumn
 from truewood.tables.dates import DateColumn
 from truewood.tables.numbers import NumberColumn
-from truewood.tables.recoding import recoding_notice
 from truewood.tables.schema import Column, Schema, require_columns
 from truewood.tables.series import is_text
-from truewood.text import dates, durations
+from truewood.text import dates, durations, units
 from truewood.text.blanks import blanked, spells_blank
 from truewood.text.columns import (
     ANY_NUMBER,
@@ -33,24 +33,10 @@ from truewood.text.labels import Speller
 from truewood.text.numbers import NUMBER, Notation
 from truewood.workflow.profiles import Profile, at_trained_precision, percent_factor, scaled
 
-_FIRST_FEW = 8
-
 
 def _convention(form: str) -> str | None:
     """The part of a format that can change what a value means."""
     return Notation.of(form).decimal if kind_of(form) == NUMBER else dates.order_of(form)
-
-
-def _spells_blanks_anew(column: CategoryColumn, values: pl.Series) -> bool:
-    known = set(filter(spells_blank, column.labels))
-    return bool(known) and any(
-        spells_blank(v) and v not in known for v in values.unique().cast(pl.String).to_list()
-    )
-
-
-def _may_be_recoded(column: CategoryColumn, values: pl.Series) -> bool:
-    """Whether the first few values are all unknown or missing, as they seldom are."""
-    return bool((column.codes(values.head(_FIRST_FEW)) >= len(column.labels) - 1).all())
 
 
 class Conformer:
@@ -74,7 +60,6 @@ class Conformer:
         }
         self._so_far: dict[str, str] = {}
         self._percent_factors: dict[str, float] = {}
-        self._oddly_blank: set[str] = set()
         self._told: set[str] = set()
 
     def _tell_once(self, notice: str) -> None:
@@ -82,17 +67,37 @@ class Conformer:
             self._told.add(notice)
             announce([notice])
 
+    def _with_blanks_of_training(self, cells: pl.Series, column: CategoryColumn) -> pl.Series:
+        """R writes a missing value as NA, and pandas reads the label NA as one. So if training had
+        just one way of writing a missing value, any other is taken for that."""
+        known = column.blank_labels
+        if not known:
+            return cells
+        text = cells.fill_nan(None) if cells.dtype.is_float() else cells
+        if text.dtype != pl.String and not text.has_nulls():
+            return cells
+        text = text.cast(pl.String)
+        others = [own for own in text.unique().to_list() if spells_blank(own) and own not in known]
+        if not others:
+            return cells
+        if len(known) == 1:
+            return text.set(text.is_in(others, nulls_equal=True), known[0])
+        self._tell_once(
+            f"Blanks in {column.name!r} are not spelled as in training, so they count as a new "
+            "category. Read both tables in the same way: pandas turns the text NA into a blank."
+        )
+        return cells
+
     def _labels(
         self, cells: pl.Series, column: CategoryColumn, *, is_first_batch: bool
     ) -> pl.Series:
         if is_text(cells.dtype):
             cells = self._spellers[column.name](cells.cast(pl.String))
-        if column.name not in self._oddly_blank and _spells_blanks_anew(column, cells):
-            self._oddly_blank.add(column.name)
-        if is_first_batch and _may_be_recoded(column, cells):
-            codes = column.codes(cells)
-            notice = recoding_notice(column.name, column.labels, cells, codes, is_fold=False)
-            if notice:
+        cells = self._with_blanks_of_training(cells, column)
+        if is_first_batch:
+            step = 1 + len(cells) // recoding.MOST_ROWS
+            sample = cells if step == 1 else cells.gather_every(step)
+            if notice := column.recoding_notice(sample, column.codes(sample), is_fold=False):
                 self._tell_once(notice)
         return cells
 
@@ -141,17 +146,26 @@ class Conformer:
         if trained == durations.DURATION and cells.kind == WORKBOOK and values.count():
             # pandas writes a duration so, with no format to show what it is.
             self._tell_once(f"Took the numbers in {name!r} for days, as a workbook counts time.")
-            return durations.from_seconds(values * durations.SECONDS_PER_UNIT["days"])
+            return durations.from_seconds(values * units.seconds_in("days"))
         values = self._as_percent_in_training(values, form, trained, cells)
         if profile:
             values = at_trained_precision(values, profile)
         return on_trained_scale(values, trained)
 
     def _dates(self, written: pl.Series, column: DateColumn, cells: Cells) -> pl.Series:
-        if not is_text(written.dtype):
-            return written
-        trained = self._formats.get(column.name, column.form)
-        return column.moments(column.in_trained_century(self._parsed(written, trained, cells)))
+        values = written
+        if is_text(written.dtype):
+            trained = self._formats.get(column.name, column.form)
+            values = column.in_trained_century(self._parsed(written, trained, cells))
+        zone, trained_zone = getattr(values.dtype, "time_zone", None), column.zone or ""
+        if trained_zone.startswith("Etc/GMT") and zone not in (None, "UTC", trained_zone):
+            self._tell_once(
+                f"{column.name!r} had one fixed offset in training, and its hours and days are "
+                "still counted at that offset. If its clock changes in summer, fit on a column "
+                "with a named time zone."
+            )
+        # Batches of text may differ in their zones, and must come out alike.
+        return column.moments(values) if is_text(written.dtype) else written
 
     def _read(self, written: pl.Series, column: Column, cells: Cells) -> pl.Series:
         written = blanked(written, self.dialect.blank)
@@ -172,19 +186,8 @@ class Conformer:
             written = list(frame)
         else:
             return frame  # for the estimator to refuse
-        told = len(self._oddly_blank)
         pairs = zip(written, schema.columns, strict=True)
-        table = pl.DataFrame([self._read(own, column, cells) for own, column in pairs])
-        if len(self._oddly_blank) > told:
-            odd = listing(sorted(self._oddly_blank))
-            announce(
-                [
-                    f"Blanks in {odd} are not spelled as in training, so they count as a new "
-                    "category. Read both tables in the same way: pandas turns the text NA into a "
-                    "blank."
-                ]
-            )
-        return table
+        return pl.DataFrame([self._read(own, column, cells) for own, column in pairs])
 
     def batches(self, table: Any) -> Iterator[tuple[Cells, pl.DataFrame]]:
         """Each batch of a file or a frame, as it was written and as the model takes it."""

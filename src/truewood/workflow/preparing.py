@@ -223,7 +223,7 @@ def prepare(table: Any, target: str, options: Options) -> Subject:
         raise InputError(f"Holding out {holdout:,} of {rows:,} rows leaves too few to train on.")
     metric = choose_metric(y, options.task or task, options.metric, rows)
     typed, formats, about_text = type_columns(
-        cells, list(dict.fromkeys([*used, *filter(None, [time])]))
+        cells, list(dict.fromkeys([*used, *filter(None, [time])])), for_model=True
     )
 
     moments = np.arange(len(y)) if time is None else time_numbers(typed[time], len(y))

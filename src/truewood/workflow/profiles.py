@@ -12,6 +12,8 @@ import polars as pl
 
 from truewood.errors import InputError
 from truewood.kernels.records import Floats
+from truewood.notices import announce
+from truewood.tables.numbers import may_be_fractions, unexpected_percent_sign
 
 _ROWS_PROFILED = 2000
 _FEW_DECIMALS = 6
@@ -117,21 +119,17 @@ def percent_factor(
     log_odds = _log_odds_of_factor(sizes, profile, factor)
     if log_odds < -_CLEAR_LOG_ODDS:
         return 1.0
-    if has_sign or is_workbook:
-        if log_odds > _CLEAR_LOG_ODDS:
-            return factor
-    elif log_odds < _CLEAR_LOG_ODDS or len(sizes) < _FEWEST_VALUES_TO_REFUSE:
-        # Plain numbers are what `read_table` gives, and a few small ones may be just that.
-        return 1.0
+    is_clear = log_odds > _CLEAR_LOG_ODDS
+    if is_clear and (has_sign or is_workbook):
+        return factor
     if has_sign:
-        raise InputError(
-            f"Column {values.name!r} has % signs, which it had not in training, so 12.5% may mean "
-            "12.5 or 0.125. Write it as it was then."
-        )
-    raise InputError(
-        f"Column {values.name!r} had % signs in training, and may now hold fractions. Write 12.5% "
-        "as 12.5 or as the text 12.5%, not as 0.125."
-    )
+        raise unexpected_percent_sign(values.name)
+    if is_workbook or (is_clear and len(sizes) >= _FEWEST_VALUES_TO_REFUSE):
+        raise InputError(may_be_fractions(values.name))
+    # Plain numbers are what `read_table` gives, and a few small ones may be just that.
+    if is_clear:
+        announce([may_be_fractions(values.name)])
+    return 1.0
 
 
 def scaled(values: pl.Series, factor: float) -> pl.Series:

@@ -15,7 +15,7 @@ from truewood.forks import require_threads
 from truewood.reading.cells import Cells
 from truewood.reading.names import find_columns
 from truewood.reading.typed import placeholder_findings
-from truewood.text import columns, numbers
+from truewood.text import columns, dates, numbers
 from truewood.text.blanks import blanked, may_be_label, spells_blank, stripped, values_of
 from truewood.text.labels import truth_of
 
@@ -39,11 +39,11 @@ def _missing_marks(labels: list[str]) -> list[str]:
     """The labels, such as R's `NA`, that stand for a missing value and not for a class."""
     marks = [label for label in labels if spells_blank(label)]
     others = [label for label in labels if label not in marks]
-    if len(others) < 2:
-        return []
-    if all(truth_of(label) is not None for label in others):
+    if len(others) > 1 and all(truth_of(label) is not None for label in others):
         return marks
     missing = [mark for mark in marks if not may_be_label(mark)]
+    if len(labels) - len(missing) < 2:
+        return []
     if sum(bool(re.fullmatch("[A-Z]{2}", label)) for label in others) > 1:
         # Among codes such as EU and AS, it is North America or Namibia.
         return [mark for mark in missing if mark != "NA"]
@@ -66,7 +66,7 @@ def _without_missing_marks(
         notes.append(Finding("blank_target", [y.name], message))
         y = y.set(is_missing, None)
     kept = [label for label in labels if spells_blank(label) and label not in [*missing, *classes]]
-    if kept and len(labels) > 2:
+    if kept and len(labels) - len(missing) > 2:
         message = (
             f"In {y.name!r}, {listing(kept)} was taken for a class. If it stands for a missing "
             f"value, give --blank={shlex.quote(kept[0])}."
@@ -75,25 +75,34 @@ def _without_missing_marks(
     return y, notes
 
 
-def _stray_words(y: pl.Series, task: Task | None) -> list[Finding]:
-    """Refuse a target of amounts that a few words would turn into classes. If its numbers are few
-    enough to be classes anyway, only point the words out."""
-    values = values_of(y).drop_nulls()
-    is_number = numbers.looks_like_number(values)
-    if 2 * is_number.sum() <= len(values) or numbers.has_codes(values) or task is not None:
+def _may_be_codes(labels: list[str]) -> bool:
+    """Whether labels that are shaped like values may name classes, as `01`, `4A` and dates do."""
+    if any(re.match(numbers.CODE, label) or re.match(dates.SHAPE, label) for label in labels):
+        return True
+    letters = {found[1] for label in labels if (found := re.fullmatch(r"\d+([A-Za-z])", label))}
+    return len(letters) > 1
+
+
+def _amounts_as_classes(y: pl.Series, task: Task | None) -> list[Finding]:
+    """Refuse a target of amounts that would become classes, for a few words among them or for how
+    they are written. If they could be classes anyway, only say why they are."""
+    if task is not None:
         return []
-    words = values.filter(~is_number).unique(maintain_order=True).to_list()
+    labels = values_of(y).drop_nulls().unique(maintain_order=True).to_list()
+    words = [label for label in labels if not columns.may_be_value(label)]
+    amounts = [label for label in labels if columns.may_be_value(label)]
+    are_few = len(amounts) <= _MOST_MEASURED_CLASSES
+    if len(amounts) <= len(words) or (are_few and not words):
+        return []
     problem = f"The target {y.name!r} looks like numbers, but has "
     if words:
         problem += listing(words)
         remedy = f"If that stands for a missing value, give --blank={shlex.quote(words[0])}"
     else:
         problem += columns.first_misfit(y, numbers.NUMBER)
-        remedy = "Write all its values in one way"
-    if values.filter(is_number).n_unique() > _MOST_MEASURED_CLASSES:
-        raise InputError(f"{problem}. {remedy}; if the values are classes, --task classification.")
-    if not words:
-        return []
+        remedy = "If they are amounts, write them as plain numbers"
+    if not (are_few or _may_be_codes(amounts)):
+        raise InputError(f"{problem}. {remedy}; if they are classes, give --task classification.")
     return [Finding("read_as_text", [y.name], f"{problem}, so its values are classes. {remedy}.")]
 
 
@@ -116,7 +125,7 @@ def _read_target(
     y, _, notice = columns.as_classes(written)
     notes = [Finding("spellings", [name], notice)] if notice else []
     y, about_marks = _without_missing_marks(y, classes)
-    return y, notes + about_marks + _stray_words(y, task)
+    return y, notes + about_marks + _amounts_as_classes(y, task)
 
 
 def _as_labelled(categories: pl.Series, dtype: pl.DataType) -> pl.Series:
