@@ -8,6 +8,7 @@ import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -76,8 +77,7 @@ def test_rows_of_infrequent_categories_are_known_too(random):
     y = random.integers(0, 2, 300)
     model = fitted(FOREST, X, y)
     (row_filter,) = model.row_filters
-    hashes = hashable_table(model.schema, as_table(X)).hashes(row_filter.features)
-    assert len(row_filter.features) == 4
+    hashes = hashable_table(model.schema, as_table(X)).hashes()
     assert not row_filter.surely_new(hashes).any()
     assert overlap(model, X, y).in_order
 
@@ -156,13 +156,80 @@ def test_a_repeated_design_with_new_targets_is_new(random):
     assert overlap(fitted(FOREST, X, y[0]), X, y[1]) is None
 
 
-def test_the_filter_confirms_neither_a_row_nor_a_value(noise, random):
+@pytest.mark.parametrize("infrequent", [0, 2, 100])
+def test_rows_of_a_new_category_are_new(random, infrequent):
+    def months_of(cities):
+        return pl.DataFrame({"city": np.repeat(cities, 100), "month": np.tile(range(100), 5)})
+
+    villages = months_of(list("vwxyz"))[:infrequent].with_columns(
+        city=pl.format("village {}", "month")
+    )
+    X, new = pl.concat([months_of(list("abcde")), villages]), months_of(list("fghij"))
+    y = random.integers(0, 2, len(X))
+    model = fitted(FOREST, X, y)
+    assert overlap(model, new, y[:500]) is None
+    assert len(overlap(model, X[::-1], y[::-1]).new_rows) == 0
+
+
+def test_rows_of_a_declared_category_without_training_rows_are_new(random):
+    wave = pl.Series(np.repeat(list("abc"), 200), dtype=pl.Enum(list("abc")))
+    X = pl.DataFrame({"wave": wave, "unit": np.tile(range(200), 3)})
+    y = random.integers(0, 2, 600)
+    assert overlap(fitted(FOREST, X[:400], y[:400]), X[400:], y[400:]) is None
+
+
+@pytest.mark.parametrize("first", [1997, 20240104, np.datetime64("2024-01-04T10:00:00", "ms")])
+@pytest.mark.parametrize("width", [2, 300])
+def test_the_next_wave_of_a_panel_is_new(random, first, width):
+    units, y = pl.DataFrame(random.normal(size=(200, width))), random.integers(0, 2, (2, 200))
+    step = np.timedelta64(1, "s") if isinstance(first, np.datetime64) else 1
+    waves = [units.with_columns(wave=np.full(200, own)) for own in (first, first + step)]
+    assert overlap(fitted(FOREST, waves[0], y[0]), waves[1], y[1]) is None
+
+
+@pytest.mark.parametrize("copying", ["twice", "bootstrap", "one class"])
+def test_copies_of_training_rows_do_not_hide_them(noise, random, copying):
+    X, y = noise
+    rows = {
+        "twice": np.tile(np.arange(600), 2),
+        "bootstrap": random.integers(0, 600, 1800),
+        "one class": np.arange(600).repeat(1 + 4 * y[:600]),
+    }[copying]
+    forest = fitted(FOREST, X[rows], y[rows])
+    assert not np.isin(overlap(forest, X[:600], y[:600]).new_rows, rows).any()
+    assert len(overlap(forest, X, y).new_rows) > 400
+    assert overlap(forest, X[600:], y[600:]) is None
+
+
+def test_a_repeated_table_keeps_the_share_of_its_natural_duplicates(random):
+    X, y = random.integers(0, 12, (400, 3)), random.integers(0, 2, 400)
+    once, twice = (fitted(FOREST, np.tile(X, (n, 1)), np.tile(y, n)) for n in (1, 2))
+    assert once.row_filters[0].duplicate_share == twice.row_filters[0].duplicate_share
+
+
+def test_natural_duplicates_are_not_taken_for_copies(random):
+    # Equal rows agree, but no more rows are equal than by coincidence.
+    X = random.integers(0, 10, (2, 1500, 3))
+    y = X.sum(axis=2) % 2
+    assert overlap(fitted(FOREST, X[0], y[0]), X[1], y[1]) is None
+    # Far more rows are equal than by coincidence, but their targets differ.
+    X = random.normal(size=(150, 3))[random.integers(0, 150, (2, 1500))]
+    y = random.random((2, 1500)) < 0.03
+    assert overlap(fitted(FOREST, X[0], y[0]), X[1], y[1]) is None
+
+
+def test_a_row_is_the_same_in_a_sparse_matrix(noise):
+    X, y = noise[0].to_numpy().clip(0), noise[1]
+    for trained, given in (X, sparse.csr_matrix(X)), (sparse.csc_matrix(X), X):
+        assert len(overlap(fitted(FOREST, trained, y), given[:300], y[:300]).new_rows) == 0
+
+
+def test_the_filter_confirms_no_row_and_owes_nothing_to_the_target(noise, random):
     X, y = noise[0].with_columns(smokes=random.random(1200) < 0.5), noise[1]
     model, other = (fitted(tw.LinearClassifier(), X[:600], own) for own in (y[:600], y[600:]))
     (row_filter,) = model.row_filters
     assert np.array_equal(row_filter.bits, other.row_filters[0].bits)
-    assert sorted(row_filter.features) == [0, 1, 2]
-    hashes = hashable_table(model.schema, as_table(X[600:])).hashes(row_filter.features)
+    hashes = hashable_table(model.schema, as_table(X[600:])).hashes()
     assert 0.68 < row_filter.surely_new(hashes).mean() < 0.82
 
 
@@ -177,9 +244,9 @@ def test_a_small_model_of_a_long_table_keeps_a_sample_of_its_rows(random):
 def test_the_hash_is_that_of_released_files():
     X = np.array([[1.5, np.nan], [-0.0, 1e300]])
     schema = tw.DecisionTreeRegressor().fit(X, [0, 1]).schema
-    assert hashable_table(schema, as_table(X)).hashes(np.arange(2)).tolist() == [
-        14921507642901050951,
-        1515926534572109821,
+    assert hashable_table(schema, as_table(X)).hashes().tolist() == [
+        1636461521858444348,
+        15687435079249088852,
     ]
 
 

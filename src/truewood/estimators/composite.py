@@ -17,7 +17,7 @@ from truewood.estimators.weights import read_weights
 from truewood.resampling.data import Data, take_rows
 from truewood.resampling.units import group_numbers, time_numbers
 from truewood.tables.frames import Table, as_table
-from truewood.tables.hashing import hashable_table
+from truewood.tables.hashing import hashable_table, learn_filter
 from truewood.tables.numbers import NumberColumn
 from truewood.tables.row_filter import RowFilter
 from truewood.tables.schema import Schema, require_columns
@@ -112,9 +112,7 @@ class Composite(Estimator):
             kind = "classifier" if self._for_classes else "regressor"
             raise InputError(f"{role} should be a {kind}, and {type(member).__name__} is not one.")
 
-    def _adopt(
-        self, X: Any, outputs: Outputs, y: NDArray[Any] | None = None, **attributes: Any
-    ) -> None:
+    def _adopt(self, X: Any, outputs: Outputs, y: NDArray[Any], **attributes: Any) -> None:
         """Forget any earlier fit, take on this one, and record its rows."""
         self._set_attributes(X, outputs, **attributes)
         self._record_rows(X, y)
@@ -129,13 +127,13 @@ class Composite(Estimator):
         """Whether the members came already fitted, as a stack's may."""
         return isinstance(getattr(self, "cv", None), str)
 
-    def _record_rows(self, X: Any, y: NDArray[Any] | None) -> None:
+    def _record_rows(self, X: Any, y: NDArray[Any]) -> None:
         """Keep one filter of the training rows in place of the members' own. A row that passed
         several different filters would be all but confirmed."""
-        if y is not None and y.ndim > 1:
+        if y.ndim > 1:
             y = y[:, 0]
         table = hashable_table(self.schema, _as_table(X))
-        self.row_filters_: tuple[RowFilter, ...] = (RowFilter.learn(table, y, self.node_count),)
+        self.row_filters_: tuple[RowFilter, ...] = (learn_filter(table, y, self.node_count),)
         if not self.is_prefit:
             for member in self._own_members():
                 member.drop_row_filters()

@@ -16,9 +16,8 @@ from truewood.limits import MOST_COLUMNS, MOST_ROWS, check_limit
 from truewood.resampling.data import Data
 from truewood.resampling.units import group_numbers, renumber, time_blocks, time_numbers
 from truewood.tables.frames import Table, as_table
-from truewood.tables.hashing import hashable_features
+from truewood.tables.hashing import hashable_features, learn_filter
 from truewood.tables.matrix import Matrix, Positions
-from truewood.tables.row_filter import RowFilter
 from truewood.tables.schema import Schema
 from truewood.tables.target_encoding import FOLDS, Guide
 
@@ -152,7 +151,9 @@ class Training:
         if self.table.encoded:
             # These are the trials of a search, which records its rows once for all of them.
             return schema
-        new = RowFilter.learn(hashable_features(schema, matrix), self.numbers[0], node_count)
+        new = learn_filter(
+            hashable_features(schema, self.table, matrix), self.numbers[0], node_count
+        )
         before = earlier.row_filters if earlier else ()
         others = [own for own in before if own.checksum != new.checksum]
         return replace(schema, row_filters=(*others, new))

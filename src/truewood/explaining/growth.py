@@ -60,7 +60,7 @@ def _stages_on(model: Any, data: Data) -> tuple[str, Data, Iterator[Floats]]:
     overlap = find_overlap(model, as_table(data.X), data.truth)
     if overlap is None:
         return "held out", data, model.stages(data.X)
-    if overlap.is_mixed:
+    if overlap.new_rows_stand_for_table:
         announce([overlap.notice])
         new = data.take(overlap.new_rows)
         return "held out", new, model.stages(new.X)

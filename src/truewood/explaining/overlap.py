@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from truewood.estimators.base import Estimator
 from truewood.tables.frames import Table
 from truewood.tables.hashing import hashable_table
 from truewood.tables.matrix import Positions
@@ -38,9 +37,16 @@ class Overlap:
     in_order: bool
 
     @property
-    def is_mixed(self) -> bool:
-        """Whether the new rows are many enough, or a large enough share, to stand for the table."""
-        return len(self.new_rows) >= min(_AMPLE_NEW_ROWS, self.rows / 4)
+    def has_enough_new_rows(self) -> bool:
+        """Whether the model can be scored on the new rows at all."""
+        return len(self.new_rows) >= _FEWEST_NEW_ROWS
+
+    @property
+    def new_rows_stand_for_table(self) -> bool:
+        """Whether the new rows are also so many, or so large a share, that they are a better guide
+        than out-of-bag predictions or refits on the whole table."""
+        is_ample = len(self.new_rows) >= min(_AMPLE_NEW_ROWS, self.rows / 4)
+        return self.has_enough_new_rows and is_ample
 
     @property
     def notice(self) -> str:
@@ -49,12 +55,6 @@ class Overlap:
             f"The table holds some of the model's training rows. Only {len(self.new_rows):,} of "
             f"its {self.rows:,} rows are surely new, and the model is judged on those."
         )
-
-
-def _matches_imprint(estimator: Estimator, table: Table) -> bool:
-    """Recognise the whole training table of a model that has no checksum of rows and targets."""
-    has_checksum = any(own.checksum is not None for own in estimator.row_filters)
-    return not has_checksum and estimator.schema.was_learned_from(table)
 
 
 def find_overlap(estimator: Any, table: Table, y: NDArray[Any]) -> Overlap | None:
@@ -77,21 +77,20 @@ def find_overlap(estimator: Any, table: Table, y: NDArray[Any]) -> Overlap | Non
     rows = table.shape[0]
     is_new, sizes = np.ones(rows, bool), []
     for model in estimator.separately_fitted():
-        if _matches_imprint(model, table):
-            is_new[:] = False
-            sizes.append(rows)
         if not model.row_filters:
+            # A model from an older file, or taken out of a larger one, has only its imprint.
+            if model.schema.was_learned_from(table):
+                is_new[:] = False
+                sizes.append(rows)
             continue
-        hashable = hashable_table(model.schema, table)
+        hashes = hashable_table(model.schema, table).hashes()
         for row_filter in model.row_filters:
-            hashes = hashable.hashes(row_filter.features)
+            # The checksum finds a whole table with too many duplicates for the test of its rows.
             if row_filter.is_whole_table(hashes, y) or row_filter.finds_training_rows(hashes):
                 is_fair = row_filter.duplicate_share <= _MOST_DUPLICATES
                 is_new &= row_filter.surely_new(hashes) & is_fair
                 sizes.append(row_filter.rows)
     if not sizes:
         return None
-    if np.count_nonzero(is_new) < _FEWEST_NEW_ROWS:
-        is_new[:] = False
-    is_whole = len(estimator.row_filters) <= 1 and estimator.schema.was_learned_from(table)
-    return Overlap(rows, np.flatnonzero(is_new), max(sizes), is_whole)
+    in_order = len(estimator.row_filters) <= 1 and estimator.schema.was_learned_from(table)
+    return Overlap(rows, np.flatnonzero(is_new), max(sizes), in_order)

@@ -69,7 +69,7 @@ def bagged(estimator: Any, data: Data, overlap: Overlap) -> tuple[Matrix, Bags] 
             "These are the forest's training rows, so it is judged out of bag. That needs the "
             "same groups, time and sample_weight as it was fitted with."
         )
-    if len(schema.stable_features) == len(schema.sources):
+    if all(len(getattr(column, "tables", ())) <= 1 for column in schema.columns):
         matrix = schema.features(training.table)
     else:
         # Its mean targets hold each row's own target, so those of the fit are worked out again.
@@ -122,7 +122,7 @@ def sittings_for(
     everyone = np.arange(len(data.truth))
     if overlap is None:
         return [sitting_of(estimator, data, everyone, most, seed)]
-    if overlap.is_mixed:
+    if overlap.new_rows_stand_for_table:
         announce([overlap.notice])
         return [sitting_of(estimator, data, overlap.new_rows, most, seed)]
     if found := bagged(estimator, data, overlap):

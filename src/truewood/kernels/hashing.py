@@ -1,6 +1,8 @@
 """A 64-bit hash of each row of numbers, and a Bloom filter of those.
 
-Model files depend on the hash and on the bit that it sets, so neither may ever change.
+A row's hash is the sum of its cells' hashes, and a cell of 0 adds nothing. So a row has the same
+hash in a sparse matrix, and columns can be hashed in any order. Model files depend on the hash and
+on the bit that it sets, so neither may ever change.
 """
 
 from typing import TypeAlias
@@ -9,46 +11,61 @@ import numpy as np
 from numpy.typing import NDArray
 
 from truewood.kernels.compiling import inlined, kernel
-from truewood.kernels.records import Bytes, Floats
+from truewood.kernels.records import Bytes, Floats, Longs
 
 Hashes: TypeAlias = NDArray[np.uint64]
 
 _ONE, _DROPPED_BITS, _HALF_BITS = np.uint64(1), np.uint64(29), np.uint64(32)
 _UNDER_HALF, _LOW_HALF = np.uint64(2**28 - 1), np.uint64(2**32 - 1)
+_ZERO, _ANY_NAN = np.uint64(0), np.uint64(0x7FF8 << 48)
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_MIXER = np.uint64(0xBF58476D1CE4E5B9)
 _SECOND_MIXER = np.uint64(0x94D049BB133111EB)
 
 
 @inlined
-def _mixed(so_far: np.uint64, value: float) -> np.uint64:
-    """Mix a number into a hash. It is rounded to the 24 binary digits of float32, so that a row has
-    one hash in either precision."""
-    # Adding 0 turns -0 into 0.
-    bits = np.float64(value + 0.0).view(np.uint64)
-    rounded = (bits + _UNDER_HALF + ((bits >> _DROPPED_BITS) & _ONE)) >> _DROPPED_BITS
-    mixed = ((so_far ^ rounded) + _STEP) * _FIRST_MIXER
+def _mixed(bits: np.uint64) -> np.uint64:
+    """Scramble 64 bits."""
+    mixed = (bits ^ (bits >> _HALF_BITS)) * _FIRST_MIXER
     mixed = (mixed ^ (mixed >> _HALF_BITS)) * _SECOND_MIXER
     return np.uint64(mixed ^ (mixed >> _HALF_BITS))
 
 
+@inlined
+def _cell_hash(value: float, feature: int) -> np.uint64:
+    """Hash one cell. It is rounded to the 24 binary digits of float32, so that a row has one hash
+    in either precision; but a date or an identifier keeps all the digits of its whole number."""
+    bits = np.float64(value).view(np.uint64)
+    rounded = (bits + _UNDER_HALF + ((bits >> _DROPPED_BITS) & _ONE)) >> _DROPPED_BITS
+    whole = np.float64(np.rint(value)).view(np.uint64)
+    bits = rounded << _DROPPED_BITS if abs(value) < 2**24 else whole
+    bits = _ANY_NAN if np.isnan(value) else bits
+    return _ZERO if value == 0 else _mixed(bits + np.uint64(feature + 1) * _STEP)
+
+
 @kernel
-def hash_columns(values: Floats, missing: Floats, hashes: Hashes) -> None:
-    """Mix some columns, which lie back to back in `values`, into the hash of each row. NaN counts
-    as the column's number in `missing`."""
+def hash_columns(values: Floats, features: Longs, hashes: Hashes) -> None:
+    """Add some features, which lie back to back in `values`, to the hash of each row."""
     rows = len(hashes)
-    for column in range(len(missing)):
-        own, stand_in = values[column * rows : (column + 1) * rows], missing[column]
+    for column in range(len(features)):
+        own, feature = values[column * rows : (column + 1) * rows], features[column]
         for row in range(rows):
-            hashes[row] = _mixed(hashes[row], stand_in if np.isnan(own[row]) else own[row])
+            hashes[row] += _cell_hash(own[row], feature)
+
+
+@kernel
+def hash_cells(values: Floats, rows: Longs, features: Longs, hashes: Hashes) -> None:
+    """Add the stored cells of a sparse matrix to the hashes of their rows."""
+    for at in range(len(values)):
+        hashes[rows[at]] += _cell_hash(values[at], features[at])
 
 
 @kernel
 def checksum_of(hashes: Hashes, y: Floats) -> int:
     """Sum up some rows and their targets in 32 bits, whatever their order."""
-    total = np.uint64(0)
+    total = _ZERO
     for row in range(len(hashes)):
-        total += _mixed(hashes[row], y[row])
+        total += _mixed(hashes[row] + _cell_hash(y[row], -1))
     return int(total >> _HALF_BITS)
 
 

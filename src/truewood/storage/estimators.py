@@ -133,6 +133,5 @@ def rebuild_estimator(description: dict[str, Any], tensors: Tensors, prefix: str
             np.isin(numbers, range(len(state["classes_"]))).all(), "a stack's classes are known"
         )
     if isinstance(estimator, Composite) and "row_filters" in description:
-        features = len(estimator.schema.sources)
-        estimator.row_filters_ = rebuild_filters(description, tensors, prefix, features)
+        estimator.row_filters_ = rebuild_filters(description, tensors, prefix)
     return estimator

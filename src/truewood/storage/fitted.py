@@ -88,13 +88,18 @@ def _check_column(column: Column) -> None:
         require(isinstance(column.origin, int), "numbers have a whole origin")
 
 
-def _check_extras(extras: Tensors, features: int, channels: int) -> None:
+def _check_extras(extras: Tensors, schema: Schema, channels: int) -> None:
+    """Refuse arrays that do not fit the model's columns and outputs."""
+    features = len(schema.sources)
     terms = extras.get("terms", np.empty((0, SCALE + 1)))
     shapes = {
         "terms": (len(terms), SCALE + 1),
         "slopes": (channels, len(terms)),
         "intercept": (channels,),
         "intercept_": (channels,),
+        "answer_bins": (max(1, len(extras.get("answer_bins", ()))), channels),
+        "mean_contributions": (len(schema.columns), channels),
+        "variance_shares": (len(schema.columns),),
     }
     for name in shapes.keys() & extras.keys():
         require(extras[name].shape == shapes[name], f"{name} fits the rest")
@@ -116,8 +121,8 @@ def rebuild_fitted(description: dict[str, Any], tensors: Tensors, prefix: str) -
         "it has columns and outputs",
     )
     extras = {name: own[name] for name in description.get("extras", own.keys() & _FORMAT_1_EXTRAS)}
-    _check_extras(extras, len(schema.sources), outputs.channels)
-    filters = rebuild_filters(description, tensors, prefix, len(schema.sources))
+    _check_extras(extras, schema, outputs.channels)
+    filters = rebuild_filters(description, tensors, prefix)
     schema = replace(schema, row_filters=filters)
     trees = no_trees(outputs.channels)
     if "terms" not in extras:

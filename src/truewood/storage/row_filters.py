@@ -17,15 +17,12 @@ def describe_filters(
 ) -> list[dict[str, Any]]:
     """Give a description that JSON can hold, and add the arrays to `tensors`."""
     for at, own in enumerate(filters):
-        tensors[f"{prefix}row_filters.{at}.features"] = own.features.astype(np.int32)
         tensors[f"{prefix}row_filters.{at}.bits"] = own.bits
     return [{name: getattr(own, name) for name in _SCALARS} for own in filters]
 
 
-def _check_filter(found: RowFilter, feature_count: int) -> None:
+def _check_filter(found: RowFilter) -> None:
     """Refuse a filter that cannot be used."""
-    are_known = np.isin(found.features, np.arange(feature_count)).all()
-    require(len(found.features) and are_known, "a row filter reads known features")
     require(len(found.bits) and found.bits.dtype == np.uint8, "a row filter has bits")
     require(
         0 <= found.limit < 2**64 and found.rows > 0 and 0 <= found.duplicate_share <= 1,
@@ -34,13 +31,12 @@ def _check_filter(found: RowFilter, feature_count: int) -> None:
 
 
 def rebuild_filters(
-    description: dict[str, Any], tensors: Tensors, prefix: str, feature_count: int
+    description: dict[str, Any], tensors: Tensors, prefix: str
 ) -> tuple[RowFilter, ...]:
     """Read the filters of a model's description. Formats before 4 have none."""
     filters = []
     for at, scalars in enumerate(description.get("row_filters", [])):
-        features = tensors[f"{prefix}row_filters.{at}.features"].astype(np.intp).reshape(-1)
         bits = tensors[f"{prefix}row_filters.{at}.bits"].reshape(-1)
-        filters.append(RowFilter(features, bits, **scalars))
-        _check_filter(filters[-1], feature_count)
+        filters.append(RowFilter(bits, **scalars))
+        _check_filter(filters[-1])
     return tuple(filters)

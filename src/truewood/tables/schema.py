@@ -72,7 +72,8 @@ class Schema:
     columns: list[Column]
     named: bool
     imprint: int | None = field(default=None, compare=False)
-    """A checksum by which the whole training table is known again, if it is in its order."""
+    """A checksum of the training table in its order. It tells whether a forest's bags can be
+    matched to a table's rows. Which rows are training rows is for `row_filters` to tell."""
     row_filters: tuple[RowFilter, ...] = field(default=(), compare=False)
     """One for each table that the model was trained on. Warm starts can make that several."""
 
@@ -93,10 +94,12 @@ class Schema:
     def _checksum(self, sample: Matrix, rows: int) -> int:
         """Sum up some rows of features, and the number of all the rows."""
         numbers = dense(sample).astype(np.float64)
-        numbers = np.where(np.isnan(numbers), self.missing_values, numbers)
+        # An infrequent category is missing at prediction, but was the most frequent one in the fit.
+        self.merge_unseen(numbers)
+        numbers = np.where(np.isnan(numbers), np.inf, numbers)
         if sample.shape[1] > len(self.columns):
             # A training row's mean targets are not those that it gets afterwards.
-            numbers = numbers[:, np.diff(self.sources, prepend=-1) > 0]
+            numbers = numbers[:, self.first_features]
         return zlib.crc32(numbers.tobytes(), rows)
 
     def imprint_of(self, table: Table) -> int:
@@ -128,19 +131,10 @@ class Schema:
         """For each column that has no pool of infrequent categories: its first feature, and the
         features of its most frequent category."""
         return [
-            (int(self.sources.searchsorted(at)), column.lookup[:, column.most_frequent])
+            (int(self.first_features[at]), column.lookup[:, column.most_frequent])
             for at, column in enumerate(self.columns)
             if isinstance(column, CategoryColumn) and column.most_frequent is not None
         ]
-
-    @cached_property
-    def missing_values(self) -> Floats:
-        """For each feature, what replaces NaN in a checksum, so that a training row gives the same
-        one in the fit and afterwards."""
-        values = np.full(len(self.sources), np.inf)
-        for first, features in self._stand_ins:
-            values[first] = features[0]
-        return values
 
     def merge_unseen(self, matrix: Matrix) -> None:
         """Prepare features for training on rows that the schema was not learned from, in place.
@@ -154,14 +148,9 @@ class Schema:
                 matrix[is_unseen, first : first + len(features)] = features
 
     @cached_property
-    def stable_features(self) -> NDArray[np.intp]:
-        """The features that a training row has both in the fit and afterwards: all but a category's
-        mean targets and order."""
-        is_stable = np.ones(len(self.sources), bool)
-        if len(self.sources) > len(self.columns):
-            is_category = np.array([isinstance(column, CategoryColumn) for column in self.columns])
-            is_stable[1:] = ~is_category[self.sources[1:]] | (self.sources[1:] > self.sources[:-1])
-        return is_stable.nonzero()[0]
+    def first_features(self) -> NDArray[np.intp]:
+        """For each column, the position of its first feature."""
+        return np.flatnonzero(np.diff(self.sources, prepend=-1))
 
     def with_category_types(self, table: Table) -> Table:
         """Give the categories of a table with just our columns their types again, for a refit.

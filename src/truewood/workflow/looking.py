@@ -79,7 +79,7 @@ def importance(
         return kept.ranking()
     data = examinee.labelled(X, y, sample_weight, groups, time)
     overlap = find_overlap(examinee.estimator, as_table(data.X), data.truth)
-    if kept and overlap and not overlap.is_mixed:
+    if kept and overlap and not overlap.new_rows_stand_for_table:
         if not overlap.in_order:
             announce(["The table holds the model's training rows, so its validation is used."])
         return kept.ranking()

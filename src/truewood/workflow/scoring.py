@@ -128,7 +128,7 @@ def _new_rows(
     overlap = find_overlap(model.estimator, as_table(X), learned)
     if overlap is None:
         return np.arange(len(X)), []
-    if not len(overlap.new_rows):
+    if not overlap.has_enough_new_rows:
         raise InputError(
             f"{path} holds the model's training rows, whose score would flatter it, and too few "
             "that are surely new. Score it on rows that it has not seen."

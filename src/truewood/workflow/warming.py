@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from truewood.estimators.adaboost import AdaBoostClassifier
 from truewood.estimators.boosting import GradientBoostingRegressor
@@ -41,6 +42,7 @@ def warm_up() -> Path:
     tree = DecisionTreeRegressor(ccp_alpha=0.01).fit(columns := table.drop("y"), table["y"])
     tree.decision_path(columns)
     explain(tree, columns)
+    DecisionTreeRegressor(max_depth=2).fit(sparse.csr_matrix(X[:_FEW]), y[:_FEW])
     importance(tree, columns.with_columns(number=X[-_FEW:, 0]), y[-_FEW:])
     fit(table, "text", sample=100, verbose=False)
     NetworkRegressor(n_epochs=1).fit(columns, table["y"])
