@@ -62,6 +62,7 @@ def test_no_call_hangs_in_a_fork(shop, tmp_path):
         "partial_dependence": lambda: tw.partial_dependence(forest, X, "size"),
         "split_study": lambda: tw.split_study(y, seeds=2),
         "summary": lambda: model.evaluation.summary,
+        "to_onnx with a zone": lambda: tw.to_onnx(forest, tmp_path / "m.onnx"),
         "report": lambda: model.report(tmp_path / "r.html"),
     }
     found = {}

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from truewood.exporting.graph import Value
+from truewood.forks import require_threads
 from truewood.kernels.records import Longs
 
 _FIRST_DAY, _LAST_DAY = np.datetime64("1800-01-01"), np.datetime64("2200-01-01")
@@ -18,6 +19,7 @@ def _offsets_at(seconds: Longs, zone: str) -> Longs:
 
 def _periods(zone: str) -> tuple[Longs, Longs]:
     """The first second of each period in which a zone keeps one offset, and those offsets."""
+    require_threads()
     days = np.arange(_FIRST_DAY, _LAST_DAY).astype("M8[s]").astype(np.int64)
     offsets = _offsets_at(days, zone)
     changes = np.flatnonzero(np.diff(offsets))
