@@ -14,6 +14,7 @@ from sklearn import inspection, metrics
 from sklearn.datasets import make_friedman1
 
 import truewood as tw
+from truewood.workflow.insights import _without_infrequent
 
 REGRESSORS = [
     tw.RandomForestRegressor(30),
@@ -193,3 +194,8 @@ def test_the_command_gives_each_rows_reasons(run):
         assert own["total"] == pytest.approx(row[f"probability_{own['class']}"])
     assert tw.importance(tw.load("model.tw"))["column"][0] == "size"
     assert tw.importance(tw.load("model.tw"), "train.csv", together=["size", "city"])["low"][0] > 0
+
+
+def test_a_report_counts_the_empty_string_and_the_blank_as_one_category():
+    column = pl.Series("c", ["a", "a", "a", "b", "b", "", "", None])
+    assert _without_infrequent(column).to_list() == ["a"] * 3 + [None] * 3

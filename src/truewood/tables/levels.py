@@ -53,9 +53,14 @@ def category_counts(name: str, series: pl.Series) -> dict[str | None, int]:
     return counts
 
 
+def frequent_labels(counts: dict[str | None, int]) -> list[str | None]:
+    """List the categories that have enough rows to be named, and None if the missing value has."""
+    return [label for label, rows in counts.items() if rows >= MIN_FREQUENCY]
+
+
 def with_missing(labels: list[str], counts: dict[str | None, int]) -> list[str | None]:
     """Add None to some labels, if enough rows are missing to make a category."""
-    if counts.get(None, 0) >= MIN_FREQUENCY:
+    if None in frequent_labels(counts):
         return [*labels, None]
     return [*labels]
 

@@ -19,7 +19,7 @@ from truewood.reading.inspection import kind_in_words, spelled_out
 from truewood.resampling.data import Split, some
 from truewood.resampling.metrics import LOGGED_RMSE, METRICS, Answers
 from truewood.tables.categories import CategoryColumn
-from truewood.tables.levels import MIN_FREQUENCY
+from truewood.tables.levels import category_counts, frequent_labels
 from truewood.tables.matrix import Positions
 from truewood.tables.series import is_text
 from truewood.workflow.preparing import Subject
@@ -64,8 +64,11 @@ def _without_infrequent(column: pl.Series) -> pl.Series:
     """Leave out the rows of categories that are too infrequent to be named in a report."""
     if not is_text(column.dtype):
         return column
-    labels = column.cast(pl.String).alias("label").to_frame()
-    return column.filter(labels.select(pl.len().over("label")).to_series() >= MIN_FREQUENCY)
+    labels = column.cast(pl.String).replace("", None)
+    frequent = frequent_labels(category_counts(column.name, labels))
+    return labels.filter(
+        labels.is_in(pl.Series(frequent, dtype=pl.String).implode(), nulls_equal=True)
+    )
 
 
 class Inspector:
