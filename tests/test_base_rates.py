@@ -1,5 +1,7 @@
 """An explanation in probabilities or predictions starts from the mean prediction."""
 
+import itertools
+import math
 import tracemalloc
 
 import numpy as np
@@ -65,6 +67,10 @@ def test_a_saved_model_from_fit_starts_from_its_mean(table, tmp_path, monkeypatc
         (tw.GradientBoostingClassifier(n_estimators=30, class_weight="balanced"), "flag"),
         (tw.GradientBoostingClassifier(n_estimators=30), "grade"),
         (tw.GradientBoostingRegressor(n_estimators=30, loss="poisson"), "amount"),
+        (tw.GradientBoostingClassifier(n_estimators=30, early_stopping=True), "flag"),
+        (tw.RandomForestClassifier(9, class_weight="balanced"), "flag"),
+        (tw.RandomForestClassifier(9, class_weight="balanced_subsample"), "grade"),
+        (tw.DecisionTreeClassifier(max_depth=3, class_weight="balanced"), "flag"),
         (tw.NetworkClassifier(n_epochs=5), "flag"),
         (tw.NetworkRegressor(n_epochs=5), "amount"),
         (tw.SeedAverageClassifier(tw.GradientBoostingClassifier(n_estimators=9), 2), "flag"),
@@ -75,6 +81,52 @@ def test_a_saved_estimator_starts_from_its_mean(table, tmp_path, model, target):
     X = table["a", "b", "c", "constant"]
     tw.save(model.set_params(random_state=0).fit(X, table[target]), tmp_path / "m.tw")
     assert_starts_from_the_mean(tw.load(tmp_path / "m.tw"), X)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        tw.RandomForestRegressor(9),
+        tw.GradientBoostingRegressor(n_estimators=9),
+        tw.LinearRegressor(),
+    ],
+    ids=str,
+)
+def test_weights_do_not_change_what_usual_means(table, model):
+    X, y = table["a", "b", "c", "constant"], table["amount"]
+    model.set_params(random_state=0).fit(X, y, sample_weight=y)
+    assert_starts_from_the_mean(model, X)
+    exact = tw.explain(model, X.head(1))
+    is_mean = exact.base == pytest.approx(model.predict(X).mean())
+    assert (" usually: " in exact.sentences()[0]) == is_mean
+
+
+def interventional_values(model, X, rows):
+    """Shapley values of the last class's probability, by trying every set of known columns."""
+    count, values = X.shape[1], np.zeros(rows.shape)
+    for known in map(np.array, itertools.product([False, True], repeat=count)):
+        mixed = np.where(known, rows[:, None], X).reshape(-1, count)
+        means = model.predict_proba(mixed)[:, -1].reshape(len(rows), -1).mean(axis=1)
+        weights = [1 / count / math.comb(count - 1, known.sum() - own) for own in known.tolist()]
+        values += means[:, None] * np.where(known, 1, -1) * weights
+    return values
+
+
+@pytest.mark.parametrize("cuts", [[4], [0, 4]], ids=["two classes", "three classes"])
+@pytest.mark.parametrize(
+    "model", [tw.LinearClassifier(), tw.GradientBoostingClassifier(n_estimators=60)], ids=str
+)
+def test_probabilities_are_explained_much_as_by_interventional_shapley_values(random, model, cuts):
+    X = random.normal(size=(1500, 3))
+    y = np.digitize(X @ [2.5, 1, 0.5] + random.logistic(size=1500), cuts)
+    model.set_params(random_state=0).fit(X, y)
+    found = tw.explain(model, X[:40], scale="prediction").values[..., -1]
+    expected = interventional_values(model, X, X[:40])
+    # Trees have interactions, which their path-dependent values share out in another way.
+    tolerance, agreement = (0.2, 0.97) if isinstance(model, tw.LinearClassifier) else (0.3, 0.85)
+    assert np.abs(found - expected).mean() < tolerance * np.abs(expected).mean()
+    is_clear = np.abs(expected) > 0.01
+    assert np.mean(np.sign(found) == np.sign(expected), where=is_clear) > agreement
 
 
 def test_sampled_values_start_from_the_mean_of_all_the_background(table):
@@ -92,9 +144,9 @@ def test_a_row_whose_values_are_all_zero_still_adds_up(table):
 def test_a_model_that_holds_no_mean_does_not_call_its_base_usual(table):
     X = table["a", "b"]
     model = tw.LinearClassifier().fit(X, table["flag"])
-    vars(model).pop("mean_answer_", None)
+    del model.fitted.extras["answer_bins"]
     found = tw.explain(model, X.head(1), scale="prediction")
-    assert (found.base_is_mean, " for an average row: " in found.sentences()[0]) == (False, True)
+    assert (found.base_is_mean, " as a baseline: " in found.sentences()[0]) == (False, True)
     np.testing.assert_allclose(found.base, model.predict_proba(X.mean())[0], atol=1e-3)
 
 

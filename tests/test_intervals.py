@@ -118,6 +118,16 @@ def test_the_command_keeps_intervals_exactly_within_bounds(run, random, metric, 
     assert covered(ends, y) > 0.86
 
 
+def test_bounds_come_from_rows_that_are_never_tested_too(random):
+    day, x = np.arange(600), random.normal(size=600)
+    table = pl.DataFrame({"launch": day < 40, "x": x})
+    profit = np.where(day < 40, -9, 20) + x + random.normal(size=600)
+    bare = tw.LinearRegressor(intervals=True, random_state=0).fit(table, profit, time=day)
+    whole = tw.fit(table.with_columns(profit=profit), "profit", holdout=150, use=["launch"])
+    for model in bare, whole:
+        assert (model.predict_interval(table[:40])[:, 0] < 0).all()
+
+
 def test_what_cannot_be_given_is_refused(random):
     X, y = skewed(random, 30)
     with pytest.raises(tw.InputError, match="intervals=True"):

@@ -199,6 +199,27 @@ def test_the_printed_script_makes_the_model_again(shop, tmp_path, monkeypatch, t
     )
 
 
+@pytest.mark.parametrize(
+    ("options", "argument"),
+    [({"group": "agent"}, "groups=table['agent']"), ({"time": "day"}, "time=table['day']")],
+)
+def test_the_printed_script_passes_on_groups_and_time(
+    shop, tmp_path, monkeypatch, options, argument
+):
+    explore = Expedition.explore
+    monkeypatch.setattr(
+        Expedition, "explore", lambda own, _, __, *rest: explore(own, ["forest"], 1, *rest)
+    )
+    shop.drop("dear").write_csv(path := tmp_path / "shop.csv")
+    tw.save(tw.fit(path, "price", budget=900, metric="rmsle", **options), tmp_path / "m.tw")
+    model = tw.load(tmp_path / "m.tw")
+    script, usage = model.to_dict()["script"].split("as before:")
+    assert argument in usage
+    exec(script + usage.replace("\n# ", "\n"), names := {"path": path})
+    again = names["model"].predict(tw.read_table(path))
+    np.testing.assert_allclose(again, model.predict(path), rtol=1e-3)
+
+
 def test_the_network_learns_as_well_as_scikit_learns():
     theirs = MLPRegressor(
         hidden_layer_sizes=(128, 128), max_iter=300, learning_rate_init=0.01, random_state=0

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
+from truewood.estimators.answer_bins import sample_of
 from truewood.estimators.base import Probabilities, TreeBased, parameters
 from truewood.estimators.outputs import CLASS_LOSSES, NUMBER_LOSSES
 from truewood.estimators.settings import BY_CLASS, one_of, rules_for
@@ -49,6 +50,13 @@ class TreeModel(MultiOutputMixin, TreeBased):
     def scored(self, sums: Floats, count: Any) -> Floats:
         """The mean of the trees' predictions."""
         return sums / count
+
+    def _keep_answers_if_weighted(self, matrix: Matrix, *, is_weighted: bool) -> None:
+        """Store the training rows' mean answer if the trees' own mean is a weighted one."""
+        if is_weighted and self.fitted.outputs.count == 1:
+            # With no link function, one bin is enough.
+            mean = self.scores(sample_of(matrix)).mean(axis=0, keepdims=True)
+            self._add_extras(weighted=np.array(1.0), answer_bins=mean)
 
     def _structure(self, at: int) -> TreeStructure:
         schema, outputs, trees, *_ = self.fitted

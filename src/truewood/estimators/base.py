@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
+from truewood.estimators.answer_bins import answer_bins, sample_of
 from truewood.estimators.outputs import Outputs
 from truewood.estimators.settings import Allowed
 from truewood.kernels.records import Floats, Longs, Seeds
-from truewood.resampling.data import some
 from truewood.tables.frames import as_table
 from truewood.tables.matrix import Matrix
 from truewood.tables.partitioned import by_partition
@@ -22,8 +22,6 @@ from truewood.tables.row_filter import RowFilter
 from truewood.tables.schema import Schema
 from truewood.trees.arrays import Trees
 from truewood.trees.predictor import find_leaves, sum_predictions
-
-_ROWS_FOR_THE_MEAN = 10_000
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -59,13 +57,6 @@ def draw_seed(random_state: Any) -> int:
 def tree_seeds(seed: int, count: int) -> Seeds:
     """Hashed, so that neighbouring seeds share no tree; a longer list starts with a shorter one."""
     return np.asarray(np.random.SeedSequence(seed).generate_state(count, np.uint64), np.uint64)
-
-
-def sample_for_mean(rows: Any) -> Any:
-    """Enough rows of a matrix or a polars frame to give a model's mean prediction."""
-    if rows.shape[0] <= _ROWS_FOR_THE_MEAN:
-        return rows
-    return rows[some(np.arange(rows.shape[0]), _ROWS_FOR_THE_MEAN, 0)]
 
 
 def member_seeds(seed: int, count: int) -> list[int]:
@@ -190,13 +181,24 @@ class TableModel(Estimator):
                 setattr(self, name, array if array.ndim else array.item())
         return self
 
-    def _keep_mean_answer(self, matrix: Matrix) -> None:
-        """Store the mean probabilities or prediction for the training rows' features, as the base
-        of explanations. Behind a link function, it cannot be worked out from the model."""
-        scores = self.scores(sample_for_mean(matrix))
-        (answers,) = self.fitted.outputs.by_output(self.linked(scores))
-        extras = {**self.fitted.extras, "mean_answer_": answers.mean(axis=0)}
-        self.adopt(self.fitted._replace(extras=extras))
+    def _keep_answers(self, matrix: Matrix, scores: Floats | None = None) -> None:
+        """Store a summary of the answers for the training rows, from which explanations start.
+
+        Behind a link function or with weights, it cannot be worked out from the model. `scores` are
+        those of a sample of the rows, if the fit has left them behind.
+        """
+        if scores is None:
+            scores = self.scores(sample_of(matrix))
+        self._add_extras(answer_bins=answer_bins(self.linked(scores)))
+
+    def _add_extras(self, **arrays: Floats) -> None:
+        """Store more arrays with the fitted model."""
+        self._fitted = self.fitted._replace(extras={**self.fitted.extras, **arrays})
+
+    @property
+    @abstractmethod
+    def variance_shares(self) -> Floats:
+        """Each column's share of the variance of the training rows' scores."""
 
     @abstractmethod
     def scores(self, matrix: Matrix) -> Floats:
@@ -231,6 +233,16 @@ class TreeBased(TableModel):
         """From all the trees."""
         trees = self.fitted.trees
         return self.scored(sum_predictions(trees, matrix, getattr(self, "n_jobs", 1)), len(trees))
+
+    @property
+    @abstractmethod
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the loss that splits remove."""
+
+    @cached_property
+    def variance_shares(self) -> Floats:
+        """The importances, since a split removes as much loss as it adds variance to the scores."""
+        return self.feature_importances_
 
     @property
     def split_features_(self) -> list[str]:

@@ -123,8 +123,11 @@ class GradientBoosting(TreeBased):
         schema = training.recorded(schema, matrix, node_count, earlier and earlier.schema)
         fitted = Fitted(schema, training.outputs, outcome.trees, seed, extras)
         self.adopt(_continued(earlier, fitted) if earlier else fitted)
-        if self._criterion != "squared_error":
-            self._keep_mean_answer(matrix)
+        if training.weights is not None:
+            self._add_extras(weighted=np.array(1.0))
+        if self._criterion != "squared_error" or training.weights is not None:
+            scores = None if outcome.moves is None else outcome.moves + extras["intercept_"]
+            self._keep_answers(matrix, None if earlier else scores)
         if wants_intervals(self):
             calibrate(self, training)
         return self

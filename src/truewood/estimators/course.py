@@ -8,6 +8,7 @@ import numpy as np
 
 from truewood.clock import is_hurried
 from truewood.errors import InputError
+from truewood.estimators.answer_bins import sample_of
 from truewood.estimators.base import Fitted, tree_seeds
 from truewood.estimators.objectives import Objective, weighted_quantile
 from truewood.estimators.training import Training
@@ -44,6 +45,7 @@ class Outcome(NamedTuple):
     validation_loss: Floats  # empty if no rows were held out; goes on past the rounds kept
     held_out_total: float  # at the last round kept, on the kernels' scale
     shift: float  # what would make a predicted quantile hold on the held-out rows
+    moves: Floats | None  # (rows, planes): what the trees add to a sample of the training rows
 
 
 def _best_round(held_out: Floats) -> int:
@@ -138,6 +140,8 @@ class Course:
                     break
         trees = first.trees()[: best * first.trees_per_round].times(self.objective.score_unit)
         shift = self._shift(folds, boosters) if self.objective.name == "quantile" else 0.0
+        # After early stopping, the booster's scores include rounds that are not kept.
+        moves = None if patience else self._moves(first, plan.planes)
         # Their working space is no longer needed, and what follows has room in it.
         del boosters, booster, first
         trained, held_out = (
@@ -151,7 +155,14 @@ class Course:
             else np.empty(0),
             float(totals[best, 1]),
             shift,
+            moves,
         )
+
+    def _moves(self, booster: Booster, planes: int) -> Floats:
+        """Give how far the scores of some training rows lie from the intercept."""
+        pitch, rows = self.bins.column_pitch, sample_of(np.flatnonzero(self.weights > 0))
+        scores = booster.scores[: planes * pitch].reshape(planes, pitch)[:, rows].T
+        return (scores - self.objective.start) * self.objective.score_unit
 
     def _shift(self, folds: Sequence[Singles], boosters: list[Booster]) -> float:
         weights = -np.concatenate(folds, dtype=np.float64)

@@ -136,6 +136,8 @@ class Forest(TreeModel):
             means = out_of_bag_means(trees, bags, matrix, self.n_jobs)
             extras |= self._out_of_bag(training, means) if self.oob_score else {}
         self.adopt(Fitted(schema, training.outputs, trees, seed, extras))
+        is_weighted = training.weights is not None or len(sampling.classes) > 0
+        self._keep_answers_if_weighted(matrix, is_weighted=is_weighted)
         if wants_intervals(self):
             calibrate(self, training, means if bags_calibrate else None)
         return self

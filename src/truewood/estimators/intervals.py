@@ -101,4 +101,4 @@ def calibrate(estimator: Any, training: Training, out_of_bag: Floats | None = No
             rows = np.flatnonzero(~np.isnan(out_of_bag[:, 0]))
             predicted = out_of_bag[rows, 0]
         check_calibration_rows(len(rows))
-        estimator.spread_ = learn_spread(data.take(rows), predicted, seed)
+        estimator.spread_ = learn_spread(data, rows, predicted, seed)

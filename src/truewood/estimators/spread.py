@@ -101,9 +101,10 @@ def _in_order(values: Floats, weights: Floats | None) -> Floats:
     return np.quantile(values, levels, weights=weights, method="inverted_cdf")
 
 
-def learn_spread(tested: Data, predicted: Floats, seed: int) -> Fitted:
-    """From what a model `predicted` for rows that it had not seen."""
-    bounds = _bounds(tested.truth)
+def learn_spread(data: Data, tested_rows: Positions, predicted: Floats, seed: int) -> Fitted:
+    """Learn from what a model `predicted` for some rows of the data, which it had not seen."""
+    # With a holdout or a time the earliest rows are never tested, yet they too show what can occur.
+    bounds, tested = _bounds(data.truth), data.take(tested_rows)
     if len(predicted) > MOST_ROWS:
         rows = np.sort(np.random.default_rng(seed).permutation(len(predicted))[:MOST_ROWS])
         tested, predicted = tested.take(rows), predicted[rows]

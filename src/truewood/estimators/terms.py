@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from truewood.blas_threads import one_blas_thread
+from truewood.estimators.answer_bins import sample_of
 from truewood.estimators.base import Fitted, TableModel, draw_seed, parameters
 from truewood.estimators.intervals import calibrate, wants_intervals
 from truewood.estimators.objectives import inverse_link
@@ -22,6 +23,7 @@ from truewood.threads import each, interruptibly, stretches, thread_count
 from truewood.trees.arrays import no_trees
 
 _CELLS_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 1 << 19, 4096
+_MOST_ROWS_FOR_SHARES, _FEWEST_ROWS_FOR_SHARES = 512, 32
 
 
 def encode_terms(training: Training, seed: int) -> tuple[Fitted, Floats]:
@@ -108,10 +110,31 @@ class TermModel(TableModel):
         with one_blas_thread:
             learned = interruptibly(self._learn, training, terms, fitted.seed)
         self.adopt(fitted._replace(extras={**fitted.extras, **learned}))
-        self._keep_mean_answer(matrix)
+        self._keep_answers(matrix)
+        self._summarise_contributions(matrix)
         if wants_intervals(self):
             calibrate(self, training)
         return self
+
+    def _summarise_contributions(self, matrix: Matrix) -> None:
+        """Store each column's mean contribution to the scores, and its share of their variance."""
+        rows = _CELLS_AT_ONCE // (len(self.schema.columns) * self.fitted.outputs.channels)
+        rows = min(max(rows, _FEWEST_ROWS_FOR_SHARES), _MOST_ROWS_FOR_SHARES)
+        with one_blas_thread:
+            parts, _ = self.contributions(sample_of(matrix, rows))
+        # Scaled first, so that no sum or product overflows.
+        size = np.abs(parts).max() or 1
+        means = (parts / size).mean(axis=0)
+        parts = parts / size - means
+        covariances = np.einsum("rcs,rs->c", parts, parts.sum(axis=1))
+        self._add_extras(
+            mean_contributions=means * size, variance_shares=covariances / (covariances.sum() or 1)
+        )
+
+    @property
+    def variance_shares(self) -> Floats:
+        """Each column's covariance with the scores, over their variance. Older files give zeros."""
+        return self.fitted.extras.get("variance_shares", np.zeros(len(self.schema.columns)))
 
     @property
     def term_sources(self) -> Positions:

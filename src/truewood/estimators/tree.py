@@ -45,7 +45,9 @@ class DecisionTree(TreeModel):
             exact=not random_cuts,
         )
         schema = training.recorded(*features, len(trees.nodes))
-        return self.adopt(Fitted(schema, training.outputs, trees, seed))
+        self.adopt(Fitted(schema, training.outputs, trees, seed))
+        self._keep_answers_if_weighted(features[1], is_weighted=training.weights is not None)
+        return self
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any) -> Training:
         balance = Balance(getattr(self, "class_weight", None), by_rows=True)

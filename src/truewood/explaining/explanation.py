@@ -23,8 +23,8 @@ class Explanation(Displayed):
         base: The mean prediction on that scale, or one for each class.
         scale: What they add up to: "prediction", "probability", "log odds" or "logarithm".
         rows: The rows explained.
-        base_is_mean: False if the model does not hold its mean, as some from older files do not.
-            The `base` is then the prediction for an average row.
+        base_is_mean: False if the `base` is only a baseline: a weighted mean, or the prediction for
+            an average row.
     """
 
     values: Floats
@@ -62,7 +62,7 @@ class Explanation(Displayed):
 
     def sentences(self, top: int = 3) -> list[str]:
         """The same in words, a line for each row."""
-        lines, usually = [], "usually" if self.base_is_mean else "for an average row"
+        lines, usually = [], "usually" if self.base_is_mean else "as a baseline"
         for row in self.reasons(top).rows():
             *label, total, base = row[: (first := 2 + bool(self.classes))]
             reasons = [

@@ -181,7 +181,7 @@ class Auto(Composite):
         check_calibration_rows(len(rows))
         outer = self._outputs(data.take(held).X) if len(held) else np.empty(0)
         predicted = np.append(np.expm1(inner) if self.is_logged_ else inner, outer)
-        self.spread_ = learn_spread(data.take(rows), predicted, seed)
+        self.spread_ = learn_spread(data, rows, predicted, seed)
 
     @property
     def schema(self) -> Schema:

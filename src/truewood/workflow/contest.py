@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from truewood.clock import Deadline
+from truewood.estimators.answer_bins import answer_bins, sample_of
 from truewood.estimators.base import TableModel, member_seeds
 from truewood.estimators.intervals import FEWEST_ERRORS
 from truewood.estimators.outputs import Outputs
@@ -16,7 +17,7 @@ from truewood.evaluation.choosing import choose
 from truewood.evaluation.comparing import evaluate
 from truewood.evaluation.comparison import Comparison
 from truewood.evaluation.marking import answers_of
-from truewood.explaining.shapley import mean_answer
+from truewood.explaining.probes import ask
 from truewood.kernels.records import Floats
 from truewood.progress import progress_bar
 from truewood.resampling import runner
@@ -67,7 +68,23 @@ def _means(estimator: Any, subject: Subject) -> dict[str, Floats]:
     """For a model of log(1 + target), the attribute from which its explanations start."""
     if not subject.is_logged:
         return {}
-    return {"mean_unlogged_answer_": mean_answer(estimator, subject.data.X, is_logged=True)}
+    answers = np.expm1(ask(estimator, sample_of(subject.data.X)))
+    return {"unlogged_answer_bins_": answer_bins(answers)}
+
+
+def _split_columns(subject: Subject, options: Options) -> dict[str, str | None]:
+    """Name the column behind `groups` and behind `time`, for each that the splits respected.
+
+    It is None if no one column gave them, as for copies of rows or the order of the file.
+    """
+    harmful = subject.screening.harmful
+    found = harmful[0].column if len(harmful) == 1 else None
+    columns = {}
+    if subject.data.groups is not None:
+        columns["groups"] = options.group or found
+    if subject.data.moments is not None:
+        columns["time"] = options.time or found
+    return columns
 
 
 def _fitted_on_all(name: str, subject: Subject, options: Options) -> TableModel:
@@ -110,9 +127,9 @@ def best_candidate(subject: Subject, options: Options) -> Winner:
     pairs = list(zip(again, refits, strict=True))
     estimator = _fitted_on_all(name, subject, options)
     if subject.classes is None and len(rows) >= FEWEST_ERRORS:
-        tested, predicted = subject.as_learned.take(rows), subject.logged(answers.predicted)
+        predicted = subject.logged(answers.predicted)
         estimator.set_params(intervals=True)
-        estimator.spread_ = learn_spread(tested, predicted, options.random_state)
+        estimator.spread_ = learn_spread(subject.as_learned, rows, predicted, options.random_state)
 
     def rescore(data: Data, design: Design) -> float | None:
         scores = [score for _, score in _refitted(name, subject, data, design, options)]
@@ -167,5 +184,6 @@ def best_blend(subject: Subject, options: Options, deadline: Deadline) -> Iterat
         )
     if subject.classes is not None:
         auto.classes_ = subject.classes
+    auto.split_columns_ = _split_columns(subject, options)
     for name, mean in _means(auto, subject).items():
         setattr(auto, name, mean)

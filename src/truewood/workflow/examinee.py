@@ -12,7 +12,7 @@ from truewood.estimators.composite import read_data
 from truewood.estimators.training import check_shape
 from truewood.evaluation.task import Task
 from truewood.explaining.explanation import Explanation
-from truewood.explaining.shapley import LOGARITHM, PREDICTION, rebased, shares_of, stretched
+from truewood.explaining.shapley import LOGARITHM, shares_of, unlogged
 from truewood.kernels.records import Floats
 from truewood.notices import announce
 from truewood.reading.cells import read_cells
@@ -122,8 +122,7 @@ class Examinee:
         if self.is_logged and exact:
             shares = shares._replace(scale=LOGARITHM)
         elif self.is_logged:
-            mean = getattr(self.estimator, "mean_unlogged_answer_", None)
-            shares = rebased(stretched(shares, np.expm1, PREDICTION), mean)
+            shares = unlogged(shares, self.estimator)
         values, base, scale, base_is_mean = shares
         usual: Any = base if self.classes else float(base[0])
         values = values if self.classes else values[..., 0]

@@ -16,20 +16,38 @@ def _list_of(columns: list[str]) -> list[str]:
     return ["columns = [", *("    " + line.replace("\0", " ") for line in lines), "]"]
 
 
-def _usage(target: str | None, classes: list[Any]) -> list[str]:
-    """Comments that show how to fit the model."""
-    y = f"table[{target!r}]"
-    lines = [
-        "# To fit it, read the table with the same hints as before:",
-        f"# table = tw.read_table(path).drop_nulls({target!r})",
-    ]
-    if any(isinstance(label, float) and not label.is_integer() for label in classes):
-        return [
-            *lines,
-            f"# model.fit(table, {y}.rank('dense') - 1)",
-            "# The classes go by their positions, since scikit-learn refuses fractions as labels.",
+def _fitting(y: str, split_columns: dict[str, str | None]) -> list[str]:
+    """The lines that fit the model, with the `groups` and `time` that the search respected."""
+    named = {name: column for name, column in split_columns.items() if column is not None}
+    lines = [f"model.fit(table, {y})"]
+    if named:
+        requests = ", ".join(f"{name}=True" for name in named)
+        arguments = ", ".join(f"{name}=table[{column!r}]" for name, column in named.items())
+        lines = [
+            "import sklearn",
+            "with sklearn.config_context(enable_metadata_routing=True):",
+            "    for _, member in members:",
+            f"        member.set_fit_request({requests})",
+            f"    model.fit(table, {y}, {arguments})",
         ]
-    return [*lines, f"# model.fit(table, {y})"]
+    for name in sorted(split_columns.keys() - named.keys()):
+        lines.append(f"# The search also gave its members {name}=, which no one column holds.")
+    return lines
+
+
+def _usage(
+    target: str | None, classes: list[Any], split_columns: dict[str, str | None]
+) -> list[str]:
+    """Comments that show how to fit the model."""
+    y, notes = f"table[{target!r}]", []
+    if any(isinstance(label, float) and not label.is_integer() for label in classes):
+        y += ".rank('dense') - 1"
+        notes = [
+            "# The classes go by their positions, since scikit-learn refuses fractions as labels."
+        ]
+    code = [f"table = tw.read_table(path).drop_nulls({target!r})", *_fitting(y, split_columns)]
+    comments = [line if line.startswith("#") else f"# {line}" for line in code]
+    return ["# To fit it, read the table with the same hints as before:", *comments, *notes]
 
 
 def script_of(auto: Auto, target: str | None, *, log_target: bool) -> str:
@@ -56,5 +74,6 @@ def script_of(auto: Auto, target: str | None, *, log_target: bool) -> str:
         imports += ["import numpy as np", "from sklearn.compose import TransformedTargetRegressor"]
         steps += ["model = TransformedTargetRegressor(model, func=np.log1p, inverse_func=np.expm1)"]
     opening = ["from operator import itemgetter", "", *imports]
-    usage = _usage(target, auto.classes_.tolist() if hasattr(auto, "classes_") else [])
+    classes = auto.classes_.tolist() if hasattr(auto, "classes_") else []
+    usage = _usage(target, classes, getattr(auto, "split_columns_", {}))
     return "\n".join([*opening, auto.script().rstrip(), *steps, "", *usage, ""])
