@@ -204,14 +204,14 @@ class Delimited:
         gives None if a field of several lines makes them hard to find."""
         if cells.width < 2:
             return cells
-        is_empty = empty_rows(cells).scatter(0, False)
+        is_empty = empty_rows(cells[1:])
         if not is_empty.any():
             return cells
         codes = np.frombuffer(block.data, np.uint8)
         line_ends = np.flatnonzero(codes == ord("\n"))
         if len(line_ends) != len(cells):
             return None if _EMPTY_LINE.search(block.data) else cells
-        rows = is_empty.arg_true().to_list()
+        rows = (is_empty.arg_true() + 1).to_list()
         lines = [
             row
             for row in rows

@@ -7,6 +7,7 @@ words in those is a title, a header or a row of units; a row with values in them
 import itertools
 import re
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -86,8 +87,10 @@ class _Sample:
         return [field for row in self.body for field in row.at([column])]
 
     def _is_valued(self, column: int) -> bool:
-        cells = self.below(column)
-        return 3 * sum(map(is_value, cells)) > 2 * len(cells)
+        counts = Counter(row.fields[column] for row in self.body if column < len(row.fields))
+        present = {field: count for field, count in counts.items() if not spells_blank(field)}
+        values = sum(count for field, count in present.items() if is_value(field))
+        return 3 * values > 2 * sum(present.values())
 
     def _is_axis(self, row: Row) -> bool:
         """Whether values serve as names: years or dates over amounts, 0, 1, 2, or wavelengths."""

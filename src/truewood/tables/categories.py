@@ -26,6 +26,7 @@ from truewood.tables.levels import (
     MIN_FREQUENCY,
     Levels,
     category_counts,
+    frequent_labels,
     ordered_levels,
     unordered_levels,
     with_missing,
@@ -51,6 +52,7 @@ _AMPLE_ROWS = 50
 _TOLERABLE_NOISE = 0.1
 _MOST_DIRECTIONS = 3
 _TOO_FEW_TO_TEST_ORDER = 12
+_LONGEST_WORD_FOR_A_VALUE = len("infinity")
 _DECIMAL_COMMA = re.compile(r"-?\d+,(\d\d?|\d{4,})")
 _MAY_BE_NUMBER = re.compile(r"\s*[-+]?([\d.][\d._e+-]*|inf|infinity|nan)\s*", re.IGNORECASE)
 
@@ -95,7 +97,7 @@ def _declared_levels(
 
 def _frequent_levels(series: pl.Series, counts: dict[str | None, int]) -> Levels:
     """Find the levels of an unordered column, in order of spelling."""
-    frequent = [label for label, rows in counts.items() if label and rows >= MIN_FREQUENCY]
+    frequent = [label for label in frequent_labels(counts) if label]
     labels = with_missing(sorted(frequent), counts)
     return unordered_levels(labels, CategoryColumn("", labels, []).codes(series))
 
@@ -215,8 +217,11 @@ class CategoryColumn:
 
     def _position(self, value: Any) -> int:
         """Find one value in `labels`. An earlier format may have the empty string there."""
-        if type(value) is str and value in self._by_label:
-            return self._by_label[value]
+        if type(value) is str:
+            if value in self._by_label:
+                return self._by_label[value]
+            if len(value) > _LONGEST_WORD_FOR_A_VALUE and value[0].isalpha():
+                return len(self.labels)
         label = None if _is_missing(value) else label_of(value)
         if (position := self._by_label.get(label)) is not None:
             return position

@@ -63,11 +63,13 @@ def _rows_without_label(column: CategoryColumn, series: pl.Series, ranks: Floats
         return np.flatnonzero(ranks == column.lookup[0, -1])
     # In training, one or two such rows have the rank of the most frequent category.
     is_doubtful = np.isnan(ranks) | (ranks == column.lookup[0, column.most_frequent])
-    rows, label = np.flatnonzero(is_doubtful), column.labels[column.most_frequent]
-    if is_text(series.dtype) and label is not None:
-        is_most_frequent = series.gather(rows).cast(pl.String) == label
-        rows = rows[~is_most_frequent.to_numpy().astype(bool)]
-    return rows[column.codes(series.gather(rows)) == len(column.labels)]
+    rows = np.flatnonzero(is_doubtful)
+    doubtful = series.gather(rows)
+    if not len(rows) or (
+        doubtful.n_unique() == 1 and doubtful[0] == column.labels[column.most_frequent]
+    ):
+        return rows[:0]
+    return rows[column.codes(doubtful) == len(column.labels)]
 
 
 def _category_numbers(column: CategoryColumn, series: pl.Series, ranks: Floats) -> Floats:

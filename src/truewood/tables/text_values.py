@@ -15,7 +15,7 @@ from truewood.text import columns, dates, durations, numbers
 from truewood.text.blanks import spells_blank, values_of
 from truewood.text.columns import DATE, Typed
 
-_ROWS_SAMPLED = 200
+_FEW_ROWS_SAMPLED, _ROWS_SAMPLED = 12, 200
 _MOST = 0.5
 _FEWEST_ROWS_PER_CODE = 5
 _MOST_LABELS = 10
@@ -28,6 +28,11 @@ _BLANKS_OF_ASTYPE = ("", "nan", "None", "<NA>")
 def _look_like_values(series: pl.Series, least_fraction: float) -> bool:
     """Whether a column is plain text, of which so much is shaped like numbers, dates or times."""
     if series.dtype != pl.String:
+        return False
+    # Most columns are cleared by a few values, and this runs for each column of each fit.
+    few = [series[row] for row in range(0, len(series), 1 + len(series) // _FEW_ROWS_SAMPLED)]
+    words = [value for value in few if not spells_blank(value)]
+    if 2 * len(words) > len(few) and not any(columns.may_be_value(word.strip()) for word in words):
         return False
     sample = series.gather_every(1 + len(series) // _ROWS_SAMPLED).drop_nulls().to_list()
     if not _DIGIT.search("".join(sample)):
@@ -64,8 +69,6 @@ def _are_like_keys(digits: list[str]) -> bool:
 
 def _report_values_as_categories(name: str, series: pl.Series) -> None:
     """Point out what looks like numbers or dates and seldom recurs, which the model loses."""
-    if not _look_like_values(series, _MOST):
-        return
     if series.n_unique() > max(_MOST_LABELS, len(series) / _FEWEST_ROWS_PER_CODE):
         announce_once(
             f"Column {name!r} is text that looks like numbers or dates, but was taken as "
@@ -102,6 +105,8 @@ def _report_strays(text: pl.Series, values: pl.Series) -> None:
 
 def typed_for_training(name: str, series: pl.Series) -> Typed | None:
     """A training column of text as the values that it spells, or None if it holds categories."""
+    if not _look_like_values(series, _MOST):
+        return None
     if not _may_spell_values(series):
         _report_values_as_categories(name, series)
         return None
