@@ -149,3 +149,9 @@ def test_fractions_for_percentages_get_a_notice(caplog):
     model = forest(pl.DataFrame({"rate": [f"{n}%" for n in range(60)]}), range(60))
     model.predict(pl.DataFrame({"rate": [0.5, 0.25]}))
     assert "'rate' had % signs" in caplog.text
+
+
+def test_new_labels_that_are_as_rare_as_those_of_training_get_no_notice(caplog):
+    cabins = pl.DataFrame({"cabin": ["B96", "C22"] * 3 + [f"E{n}" for n in range(90)]})
+    forest(cabins, range(96)).predict(pl.DataFrame({"cabin": [f"F{n}" for n in range(50)]}))
+    assert not caplog.messages

@@ -7,7 +7,7 @@ from truewood.errors import listing
 
 FEWEST_ROWS, MOST_ROWS = 10, 200
 """With fewer rows, that all are new may be chance. More are not looked at."""
-_FEW_LABELS = 30
+_FEW_LABELS, _ROWS_PER_LABEL = 30, 3
 _NEARLY_ALL = 0.9
 _WHOLE, _DECIMAL = re.compile(r"[-+]?\d+"), re.compile(r"[-+]?\d*\.\d+")
 
@@ -48,6 +48,8 @@ def recoding_notice(
     if not labels or not unknown or len(unknown) < _NEARLY_ALL * rows:
         return None
     distinct = list(dict.fromkeys(unknown))
+    if has_pool and _ROWS_PER_LABEL * len(distinct) > len(unknown):
+        return None  # as infrequent as many were in training
     kinds = set(map(_kind_of, distinct))
     is_other_kind = not any(_kind_of(label) in kinds for label in labels[:MOST_ROWS])
     are_few_labels = len(labels) <= _FEW_LABELS
