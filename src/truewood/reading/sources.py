@@ -3,7 +3,7 @@
 import codecs
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import IO
 
@@ -20,7 +20,7 @@ from truewood.reading.names import check_names, namesakes
 from truewood.reading.options import Dialect
 from truewood.reading.records import CsvError
 from truewood.tables.writing import unescape
-from truewood.text import numbers
+from truewood.text import dates, numbers
 from truewood.text.blanks import glance_at, values_of
 from truewood.text.locale import Locale
 from truewood.threads import ahead
@@ -43,6 +43,12 @@ def _plain_numbers(cells: pl.Series) -> pl.Series | None:
     values = values_of(cells)
     parsed = numbers.plain(values)
     return parsed if parsed.count() == values.count() and not numbers.has_codes(values) else None
+
+
+def _needs_spellings(fields: Sequence[str]) -> bool:
+    """Whether some decimals may be months or codes, which only their text would show."""
+    may_be_months = all(re.match(dates.POINTED_MONTH, field) for field in fields if field)
+    return may_be_months or bool(numbers.merged_spellings(fields))
 
 
 class Source:
@@ -154,7 +160,7 @@ class Source:
         ):
             written = " ".join(fields) + " "
             if name not in verbatim and written.strip() and _DECIMALS.fullmatch(written):
-                if _SURELY_DECIMAL.search(written) and not numbers.merged_spellings(fields):
+                if _SURELY_DECIMAL.search(written) and not _needs_spellings(fields):
                     plain[name] = pl.Float64()
                 elif "." not in written:
                     plain[name] = pl.Int64()
@@ -169,7 +175,7 @@ class Source:
             if column.name not in verbatim and column.dtype == pl.String
         ]
         plain = [g for g in glances if len(g) and list(numbers.readings(g)) in _PLAIN]
-        return [g.name for g in plain if not numbers.merged_spellings(g.to_list())]
+        return [g.name for g in plain if not _needs_spellings(g.to_list())]
 
     def _learn_locale(self, cells: pl.DataFrame, doubtful_marks: str) -> None:
         self.locale = Locale(

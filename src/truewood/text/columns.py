@@ -23,7 +23,9 @@ _UNKNOWN = Locale()
 NEARLY_ALL = 0.95
 _VALUES_TRIED_FIRST = 20
 _DIGIT = re.compile(r"\d")
-_TIME_OR_DATE = re.compile(f"{dates.SHAPE}|{dates.TIME_SHAPE}|{durations.SHAPE}")
+_TIME_OR_DATE = re.compile(
+    f"{dates.SHAPE}|{dates.DOUBTFUL_SHAPE}|{dates.TIME_SHAPE}|{durations.SHAPE}"
+)
 
 
 class Typed(NamedTuple):
@@ -127,6 +129,9 @@ def as_values(cells: pl.Series, locale: Locale = _UNKNOWN) -> Typed | None:
     glance = glance_at(cells)
     if glance.is_empty():
         return None
+    may_be_months = re.match(dates.POINTED_MONTH, glance[0]) and glance.n_unique() > 2
+    if may_be_months and (found := _as_dates(values_of(cells), locale)):
+        return found
     if numbers.readings(glance, any_unit=True):
         values = values_of(cells)
         if found := _as_numbers(values, locale):
@@ -263,7 +268,8 @@ def resembled_kind(cells: pl.Series) -> str | None:
         return None
     least = NEARLY_ALL * len(values)
     shapes = {
-        DATE: values.str.contains(dates.SHAPE) & (not dates.are_seasons(values)),
+        DATE: values.str.contains(f"{dates.SHAPE}|{dates.DOUBTFUL_SHAPE}")
+        & (not dates.are_seasons(values)),
         NUMBER: numbers.looks_like_number(values),
         DURATION: values.str.contains(r"^\d+(:\d\d){1,2}$"),
     }

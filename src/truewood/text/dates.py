@@ -16,12 +16,18 @@ _MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 SHAPE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/. ]\w{1,9}[-/. ]\d\d|[A-Za-z]{3,9} \d\d?,? \d\d"
     rf"|{_FULL_YEAR}([-/M]\d\d|[- ]{_MONTH_NAME}|[- ]?Q[1-4])$"
-    rf"|(\d\d?[-/]|{_MONTH_NAME}[- /]|Q[1-4][- ]){_FULL_YEAR}$|{_MONTH_NAME}-\d\d$)"
+    rf"|(\d\d?[-/]|\d\d\.|{_MONTH_NAME}(, |[- /])?|Q[1-4][- ]){_FULL_YEAR}$|{_MONTH_NAME}-\d\d$"
+    rf"|\d\d?{_MONTH_NAME}\d\d)"
 )
+DOUBTFUL_SHAPE = rf"^(\d\d?[- ]{_MONTH_NAME}|{_MONTH_NAME}[- ]\d\d?|(0[1-9]|1[0-2])/\d\d)$"
+"""A month beside a number that may be its day or its year."""
+POINTED_MONTH = rf"^(0[1-9]|1[0-2])\.{_FULL_YEAR}$"
+"""12.2019, which would also read as a number."""
 TIME_SHAPE = r"^\d\d?(:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?|\.\d\d\.\d\d)$"
 
 _YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"]
 _NAMED_MONTHS = ["%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%d %B %y", "%B %d, %Y", "%B %d %Y"]
+_NAMED_MONTHS += ["%d%B%Y", "%d%B%y"]  # as SAS and Stata write them
 _YEAR_LAST = [
     f"{a}{s}{b}{s}{y}" for s in "/-." for y in ("%Y", "%y") for a, b in (("%d", "%m"), ("%m", "%d"))
 ]
@@ -30,6 +36,9 @@ _MONTHS = [
     "%B-%Y",
     "%B %Y",
     "%B/%Y",
+    "%B%Y",
+    "%B, %Y",
+    "%m.%Y",
     SHORT_MONTH,
     "%m/%Y",
     "%m-%Y",

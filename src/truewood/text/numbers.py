@@ -148,12 +148,17 @@ def _read_with(figures: pl.Series, decimal: str) -> pl.Series:
     return plain(fitting.str.replace_many(marks))
 
 
+def _is_spaced(unit: str, values: pl.Series) -> bool:
+    """Whether a space stands between some value's number and its unit."""
+    return bool(values.str.contains(rf"\s{re.escape(unit)}\)?$").any())
+
+
 def _is_known_unit(unit: str, values: pl.Series) -> bool:
     """Whether the values' unit is one that is known by name, in any case."""
     if len(unit) > 1:
         return bool(re.fullmatch(KNOWN_UNIT, unit) or re.fullmatch(KNOWN_UNIT, unit.lower()))
-    is_spaced = values.str.contains(rf"\s{re.escape(unit)}\)?$").any()
-    return bool(re.fullmatch(KNOWN_UNIT, f" {unit}" if is_spaced and unit.isalpha() else unit))
+    is_letter_apart = unit.isalpha() and _is_spaced(unit, values)
+    return bool(re.fullmatch(KNOWN_UNIT, f" {unit}" if is_letter_apart else unit))
 
 
 def _are_surely_amounts(values: pl.Series, parts: pl.DataFrame, unit: str) -> bool:
@@ -163,9 +168,9 @@ def _are_surely_amounts(values: pl.Series, parts: pl.DataFrame, unit: str) -> bo
         return True
     if not unit and not is_multiplied.any():
         return True
-    # One letter is likelier to be part of a code, and a word that only some have is no unit.
+    # A letter with no space is part of a code, and a word that only some have is no unit.
     is_on_all = figures.filter(units.is_null()).str.contains(r"^[0.,]+$").all()
-    if unit and (len(unit) == 1 or not is_on_all):
+    if unit and ((len(unit) == 1 and not _is_spaced(unit, values)) or not is_on_all):
         return False
     return figures.drop_nulls().n_unique() >= _FEWEST_AMOUNTS
 
