@@ -1,4 +1,7 @@
-"""The largest inputs that are taken. Past these, a message is kinder than running out of memory."""
+"""The largest inputs that are taken, and the smallest category that a model may describe.
+
+Past the largest, a message is kinder than running out of memory.
+"""
 
 from truewood.errors import InputError
 
@@ -12,6 +15,8 @@ MOST_ROWS_TIMES_CLASSES = 500_000_000
 MOST_FIELD_CHARACTERS = 16_000_000
 MOST_WORKBOOK_BYTES = 2_000_000_000
 MOST_SHEET_CELLS = 100_000_000
+MIN_FREQUENCY = 3
+"""A model holds no label or mean of fewer rows than this. Rows are counted, not weights."""
 
 
 def check_limit(count: int, most: int, holder: str, things: str, advice: str = "") -> None:

@@ -19,10 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import truewood
-from truewood.blas_threads import (
-    one_blas_thread,
-    openmp_libraries,
-)
+from truewood.blas_threads import one_blas_thread, openmp_libraries
 from truewood.pool import GRACE_SECONDS, MOST_THREADS, Call
 
 Task = TypeVar("Task")

@@ -40,7 +40,7 @@ def taking(*groups: Group) -> Callable[[Command], Command]:
 
 
 Table = Annotated[
-    Path, typer.Argument(help="A CSV, TSV, Excel or Parquet file, or - for standard input.")
+    Path, typer.Argument(help="A CSV, TSV, Excel, Parquet or JSON file, or - for standard input.")
 ]
 SavedModel = Annotated[Path, typer.Argument(help="A model file.")]
 Target = Annotated[str, option("The column to predict.", metavar="COLUMN")]
@@ -74,7 +74,7 @@ TRAINING: Group = {
         ],
         0,
     ),
-    "n_jobs": _optional(int, "Threads to use: all cores, unless given.", "N", "--jobs"),
+    "n_jobs": _optional(int, "Threads to use: all cores, unless limited.", "N", "--jobs"),
 }
 CLUSTER: Group = {"scheduler": _optional(str, "Run the fits on this Dask cluster.", "ADDRESS")}
 READING: Group = {

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from truewood.kernels.records import Floats
+from truewood.limits import MIN_FREQUENCY
 from truewood.resampling.data import some
 
-_MOST_ROWS, _MOST_BINS, _FEWEST_ROWS_IN_A_BIN = 10_000, 32, 3
+_MOST_ROWS, _MOST_BINS = 10_000, 32
 
 
 def sample_of(rows: Any, most: int = _MOST_ROWS) -> Any:
@@ -33,7 +34,7 @@ def answer_bins(answers: Floats) -> Floats:
     """
     rows, channels = answers.shape
     keys = answers[:, 0] if channels == 1 else answers.argmax(axis=1) + answers.max(axis=1)
-    count = max(1, min(_MOST_BINS, rows // _FEWEST_ROWS_IN_A_BIN))
+    count = max(1, min(_MOST_BINS, rows // MIN_FREQUENCY))
     # Divided first, so that no sum overflows.
     parts = answers[np.argsort(keys, kind="stable")] * (count / rows)
     firsts, remainders = np.divmod(np.arange(count) * rows, count)

@@ -12,13 +12,7 @@ from sklearn.metrics import r2_score
 
 from truewood.errors import InputError
 from truewood.estimators.averaging import Classifier, Regressor, TreeModel
-from truewood.estimators.base import (
-    Fitted,
-    draw_seed,
-    member_seeds,
-    parameters,
-    tree_seeds,
-)
+from truewood.estimators.base import Fitted, draw_seed, member_seeds, parameters, tree_seeds
 from truewood.estimators.intervals import Intervals, calibrate, wants_intervals
 from truewood.estimators.out_of_bag import bagging_of, bags_of, out_of_bag_means, rows_drawn
 from truewood.estimators.outputs import warn_of_column_vector

@@ -12,9 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from truewood.errors import InputError, listing
 from truewood.estimators.base import parameters
 from truewood.estimators.composite import Composite, is_estimator
-from truewood.resampling.runner import (
-    arguments_at,
-)
+from truewood.resampling.runner import arguments_at
 from truewood.tables.frames import as_table
 from truewood.tables.matrix import Positions
 

@@ -23,14 +23,7 @@ from truewood.kernels.records import Floats
 from truewood.progress import progress_bar
 from truewood.resampling.data import Data, Split
 from truewood.resampling.given import folds_from
-from truewood.resampling.runner import (
-    Task,
-    fit_all,
-    fit_arguments,
-    outputs_of,
-    run,
-    seeded,
-)
+from truewood.resampling.runner import Task, fit_all, fit_arguments, outputs_of, run, seeded
 from truewood.tables.frames import Table, as_table
 from truewood.tables.matrix import Matrix
 from truewood.tables.partitioned import by_partition

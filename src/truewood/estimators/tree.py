@@ -7,12 +7,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from truewood.estimators.averaging import Classifier, Regressor, TreeModel
-from truewood.estimators.base import (
-    Fitted,
-    draw_seed,
-    parameters,
-    tree_seeds,
-)
+from truewood.estimators.base import Fitted, draw_seed, parameters, tree_seeds
 from truewood.estimators.settings import check_parameters, feature_count
 from truewood.estimators.structure import TreeStructure
 from truewood.estimators.training import Balance, Training

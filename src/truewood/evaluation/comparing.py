@@ -211,7 +211,7 @@ def compare(
         groups: The entity that each row belongs to. None is then on both sides of a split.
         time: Each row's date or number. Every test then comes after the rows trained on.
         margin: The largest difference that does not matter, which allows the verdict "equivalent".
-        n_jobs: How many threads to use; all cores, unless given.
+        n_jobs: How many threads to use. By default all cores, within any joblib or OpenMP limit.
         random_state: The seed of the splits, and of the estimators that have none.
         verbose: Whether to show progress on standard error. Unless given, only to a person.
     """

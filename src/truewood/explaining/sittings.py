@@ -50,7 +50,7 @@ def is_bagged(estimator: Any) -> bool:
 
 
 def _as_trained(estimator: Any, data: Data) -> Data:
-    """Give the rows the ordered categories that the model was fitted with."""
+    """Give each column of categories the type that it had when the model was fitted."""
     if not isinstance(data.X, pl.DataFrame):
         return data
     return data._replace(X=estimator.schema.with_category_types(as_table(data.X)).data)

@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truewood.reading.records import (
-    records,
-)
+from truewood.reading.records import records
 
 _QUOTE, _RETURN, _NEWLINE, _ZERO = b'"\r\n0'
 _STRETCH = 1 << 18
@@ -50,6 +48,7 @@ def last_row_end(data: bytes, start: int, separator: str) -> tuple[int, bool]:
 
 
 def line_count(data: bytes, *, is_regular: bool) -> int:
+    """Count the lines of a block. In a regular block, only line feeds end them."""
     if is_regular:
         return int(np.count_nonzero(np.frombuffer(data, np.uint8) == _NEWLINE))
     return len(data.splitlines())

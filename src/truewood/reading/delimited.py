@@ -14,12 +14,7 @@ import numpy as np
 import polars as pl
 
 from truewood.limits import MOST_FIELD_CHARACTERS
-from truewood.reading.blocks import (
-    Block,
-    has_leading_zero,
-    last_row_end,
-    line_count,
-)
+from truewood.reading.blocks import Block, has_leading_zero, last_row_end, line_count
 from truewood.reading.heading import SAMPLE_ROWS, Heading, Row, find_heading
 from truewood.reading.options import Dialect
 from truewood.reading.records import (

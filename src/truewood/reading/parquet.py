@@ -40,7 +40,7 @@ def read_batches(file: IO[bytes], most_cells: int | None) -> Iterator[pl.DataFra
             yield with_ordinary_types(table.collect())
             return
         empty = table.clear().collect()
-        batches = table.collect_batches(chunk_size=max(1, most_cells // max(1, empty.width)))
-        batches = iter(batches)
+        rows = max(1, most_cells // max(1, empty.width))
+        batches = iter(table.collect_batches(chunk_size=rows))
         yield with_ordinary_types(next(batches, empty))
         yield from map(with_ordinary_types, batches)

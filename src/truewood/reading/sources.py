@@ -106,7 +106,7 @@ class Source:
         cells.columns = self._names(heading)
         # A number's text never ends in a zero, so one that does was typed, in whatever locale.
         is_typed = any(column.str.contains(r"^\d{1,3}\.\d\d0$").any() for column in cells)
-        rows_of_data = tidying.RowFilter(heading.names, keeps_empty_rows=self._keeps_empty_rows)
+        rows_of_data = tidying.RowCleaner(heading.names, keeps_empty_rows=self._keeps_empty_rows)
         cells = rows_of_data.apply(cells, is_last=True)
         self.notes += rows_of_data.notes(self.name, 0)
         self._learn_locale(cells, ",." if is_typed else ",")
@@ -124,7 +124,7 @@ class Source:
     ) -> Iterator[pl.DataFrame]:
         """Each block's rows of data. If it `condenses`, plain numbers come as numbers."""
         names = self._names(text.heading)
-        rows_of_data = tidying.RowFilter(
+        rows_of_data = tidying.RowCleaner(
             text.heading.names, keeps_empty_rows=self._keeps_empty_rows
         )
         plain = self._plain_in_sample(text, names) if condenses else {}

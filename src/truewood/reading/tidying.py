@@ -79,7 +79,7 @@ def _counted(count: int, thing: str) -> str:
     return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
-class RowFilter:
+class RowCleaner:
     """Takes what is not data out of a table's batches, and keeps count for a notice.
 
     With `keeps_empty_rows`, an empty row stays in its place, so that each later row is where the

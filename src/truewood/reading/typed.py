@@ -7,11 +7,11 @@ import polars as pl
 from truewood.errors import listing
 from truewood.files import FilePath
 from truewood.finding import Finding
+from truewood.limits import MIN_FREQUENCY
 from truewood.notices import announce
 from truewood.reading.cells import Cells, read_cells
 from truewood.reading.names import find_columns
 from truewood.reading.options import Dialect, Hints
-from truewood.tables.levels import MIN_FREQUENCY
 from truewood.text import columns
 from truewood.text.blanks import blanked, placeholder, stripped
 from truewood.text.columns import LABEL, TEXT, Typed
@@ -103,7 +103,7 @@ def type_columns(
 
 
 def read_table(path: FilePath, **hints: Unpack[Hints]) -> pl.DataFrame:
-    """Read a CSV, TSV, Excel or Parquet file, gzipped or not; "-" is standard input.
+    """Read a CSV, TSV, Excel, Parquet or JSON file, gzipped or not; "-" is standard input.
 
     Titles, units, totals and empty rows are set aside, and each column's type is decided from all
     of its values. A hint is needed only where a message asks for it.
@@ -111,7 +111,7 @@ def read_table(path: FilePath, **hints: Unpack[Hints]) -> pl.DataFrame:
     Args:
         path: The file.
         encoding: Its encoding, if that is detected wrongly.
-        separator: The character between fields, if it is not a comma, semicolon, tab or bar.
+        separator: The character between fields, if not a comma, semicolon, tab, bar or space.
         sheet: A workbook's sheet, by name or counted from 1.
         header: The line that holds the names, counted from 1; or 0 if none does.
         decimal: "." or ",", for numbers such as 1,234 that read both ways.

@@ -20,10 +20,10 @@ import numpy as np
 import polars as pl
 
 from truewood.kernels.records import MAX_SET_LEVELS, Floats
+from truewood.limits import MIN_FREQUENCY
 from truewood.notices import announce_once
 from truewood.tables import recoding
 from truewood.tables.levels import (
-    MIN_FREQUENCY,
     Levels,
     category_counts,
     frequent_labels,
@@ -211,9 +211,10 @@ class CategoryColumn:
     @cached_property
     def _by_truth(self) -> dict[bool | None, int]:
         """The positions of two labels such as Yes and No, if those are all that there are."""
-        named = [(at, label) for at, label in enumerate(self.labels[:4]) if label is not None]
-        by_truth = {truth_of(label): at for at, label in named}
-        return by_truth if len(named) == 2 and by_truth.keys() == {True, False} else {}
+        if len(self.named_labels) != 2:
+            return {}
+        by_truth = {truth_of(label): self._by_label[label] for label in self.named_labels}
+        return by_truth if by_truth.keys() == {True, False} else {}
 
     def _position(self, value: Any) -> int:
         """Find one value in `labels`. An earlier format may have the empty string there."""
@@ -244,7 +245,7 @@ class CategoryColumn:
         return positions[positions_in(text, distinct)]
 
     @cached_property
-    def _named_labels(self) -> list[str]:
+    def named_labels(self) -> list[str]:
         """The labels without the missing value, which if it is one comes last."""
         return [label for label in self.labels if label is not None]
 
@@ -259,7 +260,7 @@ class CategoryColumn:
         sample, unseen = codes[::step].tolist(), len(self.labels)
         if unseen not in sample:
             return None
-        known = sum(code < len(self._named_labels) for code in sample)
+        known = sum(code < len(self.named_labels) for code in sample)
         has_pool = self.tables[0][-1] is not None
         if sample.count(unseen) <= known or (has_pool and len(sample) < recoding.FEWEST_ROWS):
             return None
@@ -271,7 +272,7 @@ class CategoryColumn:
         ]
         return recoding.recoding_notice(
             self.name,
-            self._named_labels,
+            self.named_labels,
             unknown,
             known + len(unknown),
             has_pool=has_pool,

@@ -53,7 +53,7 @@ class DateColumn:
                 "which lack either the day or the year."
             )
         if "%y" in typed.form and self.middle_year is not None:
-            return dates.ending_in(typed.values, self.middle_year + 50)
+            return dates.in_century_ending(typed.values, self.middle_year + 50)
         return typed.values
 
     @property

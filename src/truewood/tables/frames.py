@@ -8,11 +8,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import polars as pl
-from narwhals.dependencies import (
-    is_pandas_dataframe,
-    is_pandas_series,
-    is_pyarrow_table,
-)
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series, is_pyarrow_table
 from scipy import sparse
 
 from truewood.errors import InputError, listing
@@ -20,12 +16,7 @@ from truewood.forks import may_lack_threads, require_threads
 from truewood.tables.arrow import from_arrow_column, with_ordinary_types
 from truewood.tables.matrix import Matrix, dense
 from truewood.tables.partitioned import is_partitioned
-from truewood.tables.series import (
-    as_series,
-    from_objects,
-    from_pandas,
-    from_vector,
-)
+from truewood.tables.series import as_series, from_objects, from_pandas, from_vector
 
 EXACT_INTEGERS = 2**53
 """float64 tells whole numbers apart up to here."""

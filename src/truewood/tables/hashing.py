@@ -18,7 +18,7 @@ from truewood.tables.numbers import NumberColumn
 from truewood.tables.partitioned import as_dask
 from truewood.tables.row_filter import RowFilter, checksum_of_rows, sampled, sampling_limit
 from truewood.tables.schema import Schema
-from truewood.tables.series import is_text, label_of
+from truewood.tables.series import is_text, is_unsupported, label_of
 
 _CELLS_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 1 << 16, 16
 _FEW_DUPLICATES = 0.02
@@ -89,7 +89,7 @@ def _category_numbers(column: CategoryColumn, series: pl.Series, ranks: Floats) 
     return numbers
 
 
-class Hashable(NamedTuple):
+class HashableRows(NamedTuple):
     """Some rows, as the filter reads them.
 
     Attributes
@@ -124,26 +124,26 @@ class Hashable(NamedTuple):
         return hashes
 
 
-def hashable_features(schema: Schema, table: Table, matrix: Matrix) -> Hashable:
+def hashable_features(schema: Schema, table: Table, matrix: Matrix) -> HashableRows:
     """Describe the rows of a table whose features have been worked out already."""
     places = schema.positions_in(table, "the model") or range(len(schema.columns))
     features, categories = schema.first_features, {}
     for column, place, feature in zip(schema.columns, places, features.tolist(), strict=True):
         if isinstance(column, CategoryColumn):
             categories[feature] = _category_numbers(column, table.column(place), matrix[:, feature])
-    return Hashable(matrix, features, categories)
+    return HashableRows(matrix, features, categories)
 
 
 def _as_numbers(series: pl.Series) -> Floats:
     """Give equal values of a column of any kind equal numbers."""
-    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
+    if is_unsupported(series.dtype):
         return np.zeros(len(series))
     if is_text(series.dtype) or series.dtype in (pl.Date, pl.Datetime):
         return _label_numbers(series.cast(pl.String))
     return NumberColumn("", form=None).features(series)[0]
 
 
-def hashable_table(schema: Schema, table: Table) -> Hashable:
+def hashable_table(schema: Schema, table: Table) -> HashableRows:
     """Describe the rows of a table that has a model's columns."""
     # A model made only of other libraries' estimators calls every column a number, whatever it is.
     if schema.imprint is None and schema.is_plain and isinstance(table.data, pl.DataFrame):
@@ -153,12 +153,12 @@ def hashable_table(schema: Schema, table: Table) -> Hashable:
     return hashable_features(schema, table, schema.features(table))
 
 
-def learn_filter(table: Hashable, y: NDArray[Any], node_count: int) -> RowFilter:
+def learn_filter(table: HashableRows, y: NDArray[Any], node_count: int) -> RowFilter:
     """Record a training table.
 
     Parameters
     ----------
-    table : Hashable
+    table : HashableRows
         The training rows.
     y : ndarray of shape (n_rows,)
         Their targets or class numbers, for the checksum and to tell which rows are copies.

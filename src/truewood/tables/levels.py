@@ -9,11 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from truewood.limits import MOST_CATEGORIES, check_limit
+from truewood.limits import MIN_FREQUENCY, MOST_CATEGORIES, check_limit
 from truewood.tables.matrix import Positions
-
-MIN_FREQUENCY = 3
-"""Rows are counted, not weights."""
 
 
 @dataclass(frozen=True)

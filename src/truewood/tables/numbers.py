@@ -20,8 +20,8 @@ _FORMS: dict[object, str] = {pl.Duration: DURATION, pl.Time: TIME, pl.Boolean: B
 def unexpected_percent_sign(name: str) -> InputError:
     """The error for percentages in a column that had plain numbers of an unknown scale."""
     return InputError(
-        f"Column {name!r} has % signs, which it had not in training, so 12.5% may mean 12.5 or "
-        "0.125. Write it as it was then."
+        f"Column {name!r} has % signs, but had none in training, so 12.5% may mean 12.5 or "
+        "0.125. Write it as it was written in training."
     )
 
 

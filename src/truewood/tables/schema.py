@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from truewood.errors import InputError, listing, suggestion
 from truewood.kernels.records import Floats
+from truewood.limits import MIN_FREQUENCY
 from truewood.tables.categories import CategoryColumn
 from truewood.tables.dates import DateColumn
 from truewood.tables.frames import Table
-from truewood.tables.levels import MIN_FREQUENCY
 from truewood.tables.matrix import Matrix, dense
 from truewood.tables.numbers import NumberColumn
 from truewood.tables.row_filter import RowFilter
-from truewood.tables.series import is_text
+from truewood.tables.series import is_text, is_unsupported
 from truewood.tables.target_encoding import Guide
 from truewood.tables.text_values import as_categories, typed_for_training
 
@@ -32,7 +32,7 @@ def _learn_column(
     name: str, series: pl.Series, guide: Callable[[], Guide]
 ) -> tuple[Column, list[Floats]]:
     dtype = series.dtype
-    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+    if is_unsupported(dtype):
         raise InputError(f"Column {name!r} holds {dtype}, which is not numbers, text or dates.")
     text_form = None
     if is_text(dtype):
@@ -163,7 +163,7 @@ class Schema:
         columns = list(table.data)
         for at, column in enumerate(self.columns):
             if isinstance(column, CategoryColumn) and column.ordered:
-                levels = pl.Enum([label for label in column.labels if label is not None])
+                levels = pl.Enum(column.named_labels)
                 columns[at] = columns[at].cast(pl.String).cast(levels, strict=False)
             elif isinstance(column, CategoryColumn):
                 columns[at] = as_categories(columns[at])

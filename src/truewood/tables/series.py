@@ -7,11 +7,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import polars as pl
-from narwhals.dependencies import (
-    is_pandas_dataframe,
-    is_pandas_index,
-    is_pandas_series,
-)
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_index, is_pandas_series
 
 from truewood.errors import InputError
 from truewood.forks import require_threads
@@ -26,6 +22,11 @@ _PANDAS_NUMBERS = ("integer", "floating", "boolean")
 def is_text(dtype: pl.DataType) -> bool:
     """Whether a column holds text, plain or as categories."""
     return dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def is_unsupported(dtype: pl.DataType) -> bool:
+    """Whether a column holds lists, records, bytes or other objects, which cannot be features."""
+    return dtype.is_nested() or dtype in (pl.Object, pl.Binary)
 
 
 def label_of(value: Any) -> str:
@@ -83,6 +84,7 @@ def _from_timestamps(values: list[Any]) -> pl.Series:
 
 
 def _is_blank(value: Any) -> bool:
+    """Whether a value is None, NaN, NaT or pandas' NA."""
     if isinstance(value, numbers.Number | np.generic | datetime.date):
         return bool(value != value)
     return value is None or type(value).__name__ == "NAType"
@@ -162,6 +164,7 @@ def as_series(values: Any) -> pl.Series:
 
 
 def from_vector(array: np.ndarray) -> pl.Series:
+    """Convert a one-dimensional NumPy array."""
     if array.dtype.kind in "mM" and np.datetime_data(array.dtype)[0] not in ("ms", "us", "ns"):
         array = array.astype(f"{array.dtype.kind}8[us]")
     if array.dtype.kind in "biufmM":

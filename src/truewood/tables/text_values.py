@@ -16,7 +16,7 @@ from truewood.text.blanks import spells_blank, values_of
 from truewood.text.columns import DATE, Typed
 
 _FEW_ROWS_SAMPLED, _ROWS_SAMPLED = 12, 200
-_MOST = 0.5
+_HALF = 0.5
 _FEWEST_ROWS_PER_CODE = 5
 _MOST_LABELS = 10
 """So few different values, each of which recurs, do as well as categories."""
@@ -79,7 +79,7 @@ def _report_values_as_categories(name: str, series: pl.Series) -> None:
 def as_categories(series: pl.Series) -> pl.Series:
     """A column of labels, in a type that no estimator will take for numbers or dates."""
     # A fold of a column may look more like numbers than the whole does.
-    return series.cast(pl.Categorical) if _look_like_values(series, _MOST) else series
+    return series.cast(pl.Categorical) if _look_like_values(series, _HALF) else series
 
 
 def _without_strays(text: pl.Series, form: str) -> pl.Series:
@@ -105,7 +105,7 @@ def _report_strays(text: pl.Series, values: pl.Series) -> None:
 
 def typed_for_training(name: str, series: pl.Series) -> Typed | None:
     """A training column of text as the values that it spells, or None if it holds categories."""
-    if not _look_like_values(series, _MOST):
+    if not _look_like_values(series, _HALF):
         return None
     if not _may_spell_values(series):
         _report_values_as_categories(name, series)

@@ -81,6 +81,7 @@ def _as_times(values: pl.Series) -> Typed | None:
 
 
 def _as_durations(values: pl.Series) -> Typed | None:
+    """Parse the values as durations, or return None if any is not one."""
     parsed = durations.parse_whole(values)
     return None if parsed is None else Typed(parsed, DURATION)
 
@@ -90,10 +91,10 @@ def _guess_dates(values: pl.Series, locale: Locale) -> Typed | None:
     found = _as_dates(values, locale)
     if found is None or "%y" not in found.form:
         return found
-    settle = (
-        dates.as_months_or_days if found.form == dates.SHORT_MONTH else dates.in_likeliest_century
-    )
-    settled, notice = settle(found.values)
+    if found.form == dates.SHORT_MONTH:
+        settled, notice = dates.months_unless_days(found.values)
+    else:
+        settled, notice = dates.in_likeliest_century(found.values)
     return None if settled is None else Typed(settled, found.form, notice)
 
 
@@ -245,7 +246,8 @@ def on_trained_scale(values: pl.Series, trained: str | None) -> pl.Series:
     if seconds is None:
         raise InputError(
             f"Column {values.name!r} held {f'numbers in {unit}' if unit else 'plain numbers'} in "
-            f"training, but now holds times such as {values.drop_nulls()[0]}. Give them as it did."
+            f"training, but now holds times such as {values.drop_nulls()[0]}. Convert the times "
+            "to the numbers of training."
         )
     microseconds = values.cast(pl.Duration("us")).to_physical().to_numpy()
     return pl.Series(values.name, microseconds / (1e6 * seconds))
@@ -267,13 +269,14 @@ def resembled_kind(cells: pl.Series) -> str | None:
     if values.str.contains(numbers.CODE).any():
         return None
     least = NEARLY_ALL * len(values)
-    shapes = {
-        DATE: values.str.contains(f"{dates.SHAPE}|{dates.DOUBTFUL_SHAPE}")
-        & (not dates.are_seasons(values)),
-        NUMBER: numbers.looks_like_number(values),
-        DURATION: values.str.contains(r"^\d+(:\d\d){1,2}$"),
-    }
-    return next((kind for kind, fits in shapes.items() if fits.sum() > least), None)
+    date_shape = f"{dates.SHAPE}|{dates.DOUBTFUL_SHAPE}"
+    if values.str.contains(date_shape).sum() > least and not dates.are_seasons(values):
+        return DATE
+    if numbers.looks_like_number(values).sum() > least:
+        return NUMBER
+    if values.str.contains(r"^\d+(:\d\d){1,2}$").sum() > least:
+        return DURATION
+    return None
 
 
 def first_misfit(cells: pl.Series, kind: str | None = None, first_row: int = 1) -> str:

@@ -52,6 +52,7 @@ _PATTERNS = _YEAR_FIRST + _NAMED_MONTHS + _YEAR_LAST + _MONTHS + _QUARTERS
 _FIRST_MONTHS_OF_QUARTERS = {"Q1": "Q01", "Q2": "Q04", "Q3": "Q07", "Q4": "Q10"}
 _OFFSET = r" ?(Z|[-+]\d\d(:?\d\d)?)$"
 _PLAUSIBLE_YEARS_AHEAD = 10
+_YEARS_THAT_FILL_A_CENTURY = 95
 _MONTH = r"^(19|20)\d\d-\d\d$"
 _YEAR_1000 = -30_610_224_000 * 10**6  # in microseconds since 1970
 _CLOCK = re.compile(
@@ -164,7 +165,7 @@ def are_seasons(values: pl.Series) -> bool:
     return len(pairs) > 1 and all(own and (int(own[1]) + 1) % 100 == int(own[2]) for own in pairs)
 
 
-def as_months_or_days(dates: pl.Series) -> tuple[pl.Series | None, str | None]:
+def months_unless_days(dates: pl.Series) -> tuple[pl.Series | None, str | None]:
     """Dates that were read from values such as Dec-19, which may be a month or the 19th of one.
 
     Returns
@@ -185,7 +186,7 @@ def as_months_or_days(dates: pl.Series) -> tuple[pl.Series | None, str | None]:
     )
 
 
-def ending_in(dates: pl.Series, last_year: int) -> pl.Series:
+def in_century_ending(dates: pl.Series, last_year: int) -> pl.Series:
     """Dates whose years had two digits, moved into the hundred years that end with `last_year`."""
     years_to_add = (last_year - dates.dt.year()) // 100 * 100
     if not (years_to_add != 0).any():
@@ -208,8 +209,8 @@ def in_likeliest_century(dates: pl.Series) -> tuple[pl.Series, str | None]:
     this_year = datetime.date.today().year
     if not (dates.dt.year() > this_year).any():
         return dates, None
-    past = ending_in(dates, this_year)
-    if _span(past) < _span(dates) or _span(dates) >= 100 - _PLAUSIBLE_YEARS_AHEAD // 2:
+    past = in_century_ending(dates, this_year)
+    if _span(past) < _span(dates) or _span(dates) >= _YEARS_THAT_FILL_A_CENTURY:
         dates = past
     elif not (dates.dt.year() > this_year + _PLAUSIBLE_YEARS_AHEAD).any():
         return dates, None

@@ -57,9 +57,7 @@ def parse(values: pl.Series) -> pl.Series:
 def parse_whole(values: pl.Series) -> pl.Series | None:
     """The durations, if all the values are, and none is in doubt."""
     parsed = parse(values)
-    return (
-        parsed if parsed.count() == values.count() and not misfits(values, parsed).any() else None
-    )
+    return None if misfits(values, parsed).any() else parsed
 
 
 def misfits(values: pl.Series, parsed: pl.Series) -> pl.Series:

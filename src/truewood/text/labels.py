@@ -13,13 +13,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from truewood.errors import listing
+from truewood.limits import MIN_FREQUENCY
 from truewood.text.blanks import stripped
 
 _KEY_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|uuid|guid|hash|token))$|[a-z](Id|ID)$")
 _FEWEST_KEYS, _ROWS_TO_TELL_KEYS = 20, 100_000
 _SHORT_CODE = re.compile(r"..?|\S*\d\S*")
 _MOST_MISTYPED_CODES = 8
-_FEWEST_TO_QUOTE = 3
 _HARD_SPACES: dict[Any, str] = {"\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
 _AS_SPACES = str.maketrans(_HARD_SPACES)
 _TRUTHS = {
@@ -106,7 +106,7 @@ def merged(cells: pl.Series, *, compose: bool) -> tuple[pl.Series, bool, str | N
     )
     changes: dict[str, str | None] = {other: kept for kept, *others in families for other in others}
     # The notice may be saved with a model, which must hold no infrequent label.
-    frequent = [own for own in families if sum(counts[label] for label in own) >= _FEWEST_TO_QUOTE]
+    frequent = [own for own in families if sum(counts[label] for label in own) >= MIN_FREQUENCY]
     return _respelled(cells, changes), True, _notice(cells.name, frequent)
 
 

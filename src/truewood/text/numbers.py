@@ -39,6 +39,7 @@ def _shape(unit: str) -> str:
 
 SHAPE, SHAPE_WITH_ANY_UNIT = _shape(KNOWN_UNIT), _shape(ANY_UNIT)
 _PLAIN_SIGNS = {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
+_AS_PLAIN_SIGNS = str.maketrans(_PLAIN_SIGNS)
 _OTHER_MARK = {".": ",", ",": "."}
 _EXAMPLES = {
     ("", False): "1234",
@@ -117,7 +118,7 @@ def _pattern(decimal: str) -> str:
 
 def may_be_number(value: str) -> bool:
     """Whether one value is shaped like a number with any unit. For a few, this is the quick way."""
-    tidy = unicodedata.normalize("NFKC", value).translate(str.maketrans(_PLAIN_SIGNS))
+    tidy = unicodedata.normalize("NFKC", value).translate(_AS_PLAIN_SIGNS)
     return bool(re.match(SHAPE_WITH_ANY_UNIT, tidy))
 
 

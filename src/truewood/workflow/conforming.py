@@ -60,11 +60,12 @@ class Conformer:
         }
         self._so_far: dict[str, str] = {}
         self._percent_factors: dict[str, float] = {}
-        self._told: set[str] = set()
+        self._announced: set[str] = set()
 
-    def _tell_once(self, notice: str) -> None:
-        if notice not in self._told:
-            self._told.add(notice)
+    def _announce_once(self, notice: str) -> None:
+        """Give a notice once for the table, however many batches call for it."""
+        if notice not in self._announced:
+            self._announced.add(notice)
             announce([notice])
 
     def _with_blanks_of_training(self, cells: pl.Series, column: CategoryColumn) -> pl.Series:
@@ -82,7 +83,7 @@ class Conformer:
             return cells
         if len(known) == 1:
             return text.set(text.is_in(others, nulls_equal=True), known[0])
-        self._tell_once(
+        self._announce_once(
             f"Blanks in {column.name!r} are not spelled as in training, so they count as a new "
             "category. Read both tables in the same way: pandas turns the text NA into a blank."
         )
@@ -91,6 +92,7 @@ class Conformer:
     def _labels(
         self, cells: pl.Series, column: CategoryColumn, *, is_first_batch: bool
     ) -> pl.Series:
+        """Spell a column's categories, and its missing values, as in training."""
         if is_text(cells.dtype):
             cells = self._spellers[column.name](cells.cast(pl.String))
         cells = self._with_blanks_of_training(cells, column)
@@ -98,7 +100,7 @@ class Conformer:
             step = 1 + len(cells) // recoding.MOST_ROWS
             sample = cells if step == 1 else cells.gather_every(step)
             if notice := column.recoding_notice(sample, column.codes(sample), is_fold=False):
-                self._tell_once(notice)
+                self._announce_once(notice)
         return cells
 
     def _parsed(self, written: pl.Series, trained: str, cells: Cells) -> Typed:
@@ -132,10 +134,11 @@ class Conformer:
             self._percent_factors[name] = factor
             if factor != 1:
                 was = "fractions" if has_sign else "percentages"
-                self._tell_once(f"Multiplied {name!r} by {factor:g}, since training had {was}.")
+                self._announce_once(f"Multiplied {name!r} by {factor:g}, since training had {was}.")
         return scaled(values, self._percent_factors[name])
 
     def _numbers(self, written: pl.Series, column: NumberColumn, cells: Cells) -> pl.Series:
+        """Read a column of numbers or durations, on the scale that it had in training."""
         name, profile = column.name, self._profiles.get(column.name)
         trained = self._formats.get(name) or column.form
         values, form = written, None
@@ -145,7 +148,9 @@ class Conformer:
             return on_trained_scale(values, trained)
         if trained == durations.DURATION and cells.kind == WORKBOOK and values.count():
             # pandas writes a duration so, with no format to show what it is.
-            self._tell_once(f"Took the numbers in {name!r} for days, as a workbook counts time.")
+            self._announce_once(
+                f"Took the numbers in {name!r} for days, as a workbook counts time."
+            )
             return durations.from_seconds(values * units.seconds_in("days"))
         values = self._as_percent_in_training(values, form, trained, cells)
         if profile:
@@ -153,13 +158,14 @@ class Conformer:
         return on_trained_scale(values, trained)
 
     def _dates(self, written: pl.Series, column: DateColumn, cells: Cells) -> pl.Series:
+        """Read a column of dates. Text takes the century and the time zone of training."""
         values = written
         if is_text(written.dtype):
             trained = self._formats.get(column.name, column.form)
             values = column.in_trained_century(self._parsed(written, trained, cells))
         zone, trained_zone = getattr(values.dtype, "time_zone", None), column.zone or ""
         if trained_zone.startswith("Etc/GMT") and zone not in (None, "UTC", trained_zone):
-            self._tell_once(
+            self._announce_once(
                 f"{column.name!r} had one fixed offset in training, and its hours and days are "
                 "still counted at that offset. If its clock changes in summer, fit on a column "
                 "with a named time zone."

@@ -64,7 +64,7 @@ def _refitted(
     ]
 
 
-def _means(estimator: Any, subject: Subject) -> dict[str, Floats]:
+def _unlogged_answer_bins(estimator: Any, subject: Subject) -> dict[str, Floats]:
     """For a model of log(1 + target), the attribute from which its explanations start."""
     if not subject.is_logged:
         return {}
@@ -92,7 +92,7 @@ def _fitted_on_all(name: str, subject: Subject, options: Options) -> TableModel:
     with progress_bar("Fitting", 1, shown=options.verbose) as progress:
         (estimator,) = runner.fit_all([task], subject.as_learned, options.n_jobs, progress)
     fitted = estimator.fitted
-    fitted = fitted._replace(extras={**fitted.extras, **_means(estimator, subject)})
+    fitted = fitted._replace(extras={**fitted.extras, **_unlogged_answer_bins(estimator, subject)})
     if subject.classes is not None:
         # It was fitted on class numbers, because scikit-learn refuses labels such as 1.5.
         fitted = fitted._replace(outputs=replace(fitted.outputs, classes=[subject.classes]))
@@ -185,5 +185,5 @@ def best_blend(subject: Subject, options: Options, deadline: Deadline) -> Iterat
     if subject.classes is not None:
         auto.classes_ = subject.classes
     auto.split_columns_ = _split_columns(subject, options)
-    for name, mean in _means(auto, subject).items():
-        setattr(auto, name, mean)
+    for name, bins in _unlogged_answer_bins(auto, subject).items():
+        setattr(auto, name, bins)

@@ -111,7 +111,7 @@ def fit(
         sample: Use only this many rows, for a quick run.
         budget: Search for a blend of models instead, and finish in about this many seconds.
         random_state: The seed of the splits, the sample and the models.
-        n_jobs: How many threads to use; all cores, unless given.
+        n_jobs: How many threads to use. By default all cores, within any joblib or OpenMP limit.
         verbose: Whether to show progress on standard error. Unless given, only to a person.
         hints: How to read the table: see `read_table`.
     """

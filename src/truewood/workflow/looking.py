@@ -67,7 +67,7 @@ def importance(
         sample_weight: As in `fit`.
         groups: As in `fit`. The interval then rests on whole groups.
         time: As in `fit`.
-        n_jobs: How many threads to use; all cores, unless given.
+        n_jobs: How many threads to use. By default all cores, within any joblib or OpenMP limit.
         random_state: The seed of the shuffling.
     """
     check_values(repeats=repeats, max_rows=max_rows, n_jobs=n_jobs, random_state=random_state)

@@ -31,7 +31,7 @@ from truewood.resampling.metrics import Metric, metric_named
 from truewood.resampling.units import group_numbers, renumber, time_numbers
 from truewood.screening.screen import Screening, screen
 from truewood.tables.matrix import Positions
-from truewood.tables.series import label_of
+from truewood.tables.series import is_unsupported, label_of
 from truewood.tables.text_values import as_categories
 from truewood.text.blanks import stripped
 from truewood.threads import allowing, thread_count
@@ -193,7 +193,7 @@ def _roles(names: list[str], target: str, options: Options) -> _Roles:
 def _as_feature(column: pl.Series) -> pl.Series:
     """A typed column, in a form that the screens and the estimators take as it is meant."""
     dtype = column.dtype
-    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+    if is_unsupported(dtype):
         held = "Python objects, such as lists" if dtype == pl.Object else dtype
         raise InputError(
             f"Column {column.name!r} holds {held}, and not numbers, text or dates. Leave it out "
